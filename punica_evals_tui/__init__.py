@@ -1,0 +1,27 @@
+"""Punica Evals. The names in `__all__` are the whole public Python API (docs/python-api.md)."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from punica_evals_tui.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from punica_evals_tui.api import (
+        BadInput,
+        CallFailed,
+        Gateway,
+        Metric,
+        RunResult,
+        SuiteResult,
+        run,
+        run_async,
+    )
+
+__all__ = ["BadInput", "CallFailed", "Gateway", "Metric", "RunResult", "SuiteResult", "run", "run_async"]
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `punica-evals --version` and shell completion start at once.
+    if name in __all__:
+        return getattr(import_module("punica_evals_tui.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""The words everyone shares. No I/O."""

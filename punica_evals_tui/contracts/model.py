@@ -1,0 +1,15 @@
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+
+class Record(BaseModel):
+    """An immutable value that we store or print: snake_case in Python, camelCase in JSON."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, validate_by_name=True, frozen=True, defer_build=True, allow_inf_nan=False
+    )
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=True)

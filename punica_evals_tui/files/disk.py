@@ -1,0 +1,115 @@
+"""Reading within a limit, and writing so that a crash leaves the old file or the new one."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from punica_evals_tui.contracts import limits
+from punica_evals_tui.contracts.errors import Place, bad
+from punica_evals_tui.contracts.jsontext import digest
+
+_LOCK_SECONDS = 30
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: Path
+    # How messages name it.
+    name: str
+
+    @classmethod
+    def under(cls, root: Path, path: str | Path) -> "File":
+        full = Path(os.path.normpath(root / path))
+        return cls(full, full.relative_to(root).as_posix() if full.is_relative_to(root) else str(full))
+
+    def at(self, line: int | None = None) -> Place:
+        return Place(self.name, line)
+
+    def exists(self) -> bool:
+        return os.path.lexists(self.path)
+
+    def read_bytes(self, limit: int) -> bytes:
+        try:
+            status = self.path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise bad("this is not a file", "Give the path of a file.", self.at())
+            if status.st_size > limit:
+                remedy = "Split it into smaller files."
+                raise bad(f"the file is larger than the limit of {limit // limits.MB} MB", remedy, self.at())
+            return self.path.read_bytes()
+        except FileNotFoundError:
+            raise bad("the file does not exist", "Create it, or correct the path.", self.at()) from None
+        except (OSError, ValueError) as error:
+            remedy = "Check its path and permissions."
+            raise bad(f"the file can't be read ({why(error)})", remedy, self.at()) from None
+
+    def decode(self, data: bytes) -> str:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise bad("the file is not UTF-8 text", "Save it as UTF-8.", self.at(line)) from None
+        if text.startswith("version https://git-lfs"):
+            raise bad("this is a Git LFS pointer, not the data", "Run `git lfs pull`.", self.at(1))
+        return text
+
+    def read_text(self, limit: int) -> str:
+        return self.decode(self.read_bytes(limit))
+
+    def require_writable(self) -> None:
+        # A rename would get around the mode, and root passes os.access, so look at both.
+        if not (self.path.stat().st_mode & 0o222 and os.access(self.path, os.W_OK)):
+            raise bad("the file is read-only", "Make it writable (chmod u+w) and try again.", self.at())
+
+
+def why(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def write_atomically(path: Path, data: bytes, *, only_if: bytes | None = None) -> bool:
+    """Replace the file behind any symlink, keeping its mode. False if it no longer holds `only_if`."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with temporary.open("xb") as stream:
+            with suppress(FileNotFoundError):
+                old = target.stat()
+                with suppress(PermissionError):
+                    os.chown(temporary, old.st_uid, old.st_gid)
+                temporary.chmod(stat.S_IMODE(old.st_mode))
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        # Editors take no lock, so look once more, as late as possible.
+        if only_if is not None and target.read_bytes() != only_if:
+            return False
+        temporary.replace(target)
+        return True
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def make_ignored_folder(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        write_atomically(folder / ".gitignore", b"*\n")
+
+
+@contextmanager
+def editing(file: File, runs: Path) -> Iterator[None]:
+    """Hold off other processes of ours. Locks live under `runs`, where git doesn't see them."""
+    from filelock import FileLock, Timeout
+
+    try:
+        make_ignored_folder(runs)
+        with FileLock(runs / "locks" / digest(str(file.path.resolve())), timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise bad("another process keeps this file locked", "Try again in a moment.", file.at()) from None
+    except OSError as error:
+        remedy = "Nothing was changed. Check permissions and free space, and try again."
+        raise bad(f"the file can't be written ({why(error)})", remedy, file.at()) from None

@@ -1,0 +1,32 @@
+"""The two things we ask git."""
+
+import subprocess
+from pathlib import Path
+
+from punica_evals_tui.contracts.errors import bad, clip
+
+
+def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    command = ["git", *arguments]
+    try:
+        return subprocess.run(command, cwd=root, capture_output=True, timeout=30, stdin=subprocess.DEVNULL)
+    except (OSError, ValueError, subprocess.TimeoutExpired) as error:
+        return subprocess.CompletedProcess(command, 1, b"", ascii(str(error)).encode())
+
+
+def user_name(root: Path) -> str:
+    return _git(root, "config", "user.name").stdout.decode(errors="replace").strip()
+
+
+def file_at(root: Path, ref: str, path: str) -> bytes | None:
+    """A file's bytes at a commit; None only where the commit is there and lacks the file."""
+
+    def ask(*arguments: str) -> bytes:
+        done = _git(root, *arguments)
+        if done.returncode:
+            remedy = "Check the name. In a shallow clone, fetch it first: git fetch origin main."
+            raise bad(f"git can't read '{ref}' ({clip(done.stderr.decode(errors='replace'))})", remedy)
+        return done.stdout
+
+    commit = ask("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}").decode().strip()
+    return ask("cat-file", "blob", f"{commit}:./{path}") if ask("ls-tree", commit, "--", path) else None

@@ -1,0 +1,1 @@
+"""`import`: other people's tables, as a suite and a dataset."""

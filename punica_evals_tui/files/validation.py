@@ -1,0 +1,151 @@
+"""Strict models for files that people write, and their errors in plain words."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, TypeVar, get_args
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails, PydanticCustomError
+
+from punica_evals_tui.contracts import limits
+from punica_evals_tui.contracts.errors import BadInput, Place, Problem, suggest
+from punica_evals_tui.contracts.jsontext import Json
+
+KeyPath = Sequence[str | int]
+Locator = Callable[[KeyPath], Place]
+M = TypeVar("M", bound=BaseModel)
+
+UPGRADE = "Upgrade Punica Evals to open it."
+_SHAPES = {
+    "string_type": ("text", "Put it in quotes."),
+    "int_type": ("a whole number", "Write one without quotes, such as 5."),
+    "float_type": ("a number", "Write one without quotes and with a point, such as 0.9."),
+    "bool_type": ("true or false", "Write one of the two, without quotes."),
+    "list_type": ("a list", "Write it as [a, b]."),
+    "dict_type": ("a mapping", "Write it as key: value pairs."),
+    "model_type": ("a mapping", "Write it as key: value pairs."),
+}
+
+
+def invalid(message: str, remedy: str) -> PydanticCustomError:
+    """For a validator to raise."""
+    return PydanticCustomError("punica", "{message}", {"message": message, "remedy": remedy})
+
+
+def _known_version(version: int) -> int:
+    if version != 1:
+        newer = version > 1
+        raise invalid(f"is {version}, and this release reads version 1", UPGRADE if newer else "Write 1.")
+    return version
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise invalid("is empty", "Give it a value.")
+    return text
+
+
+Version = Annotated[int, AfterValidator(_known_version)]
+Name = Annotated[str, AfterValidator(_filled)]
+Seconds = Annotated[float, Field(gt=0, le=7 * 86_400)]
+Concurrency = Annotated[int, Field(ge=1, le=limits.CONCURRENCY)]
+Retries = Annotated[int, Field(ge=0, le=100)]
+PerMinute = Annotated[float, Field(ge=0.01)]
+
+
+class Strict(BaseModel):
+    """An unknown key is an error."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_unset(cls, data: Any) -> Any:
+        # `thresholds:` with every entry commented out reads as null.
+        if not isinstance(data, dict):
+            return data
+        known = _fields(cls)
+        return {key: value for key, value in data.items() if value is not None or key not in known}
+
+
+class Lenient(Strict):
+    """Punica's own formats: fields that we don't use are ignored."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+def validate(model: type[M], data: Json, locate: Locator) -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        details = error.errors(include_url=False, include_input=False)
+    problems = {(*detail["loc"],): _explain(model, detail, locate) for detail in details[:100]}
+    # A misspelt key is one mistake, not an unknown key and a missing one.
+    hints = {(path[:-1], problem.remedy) for path, problem in problems.items()}
+    raise BadInput(
+        *(
+            problem
+            for path, problem in problems.items()
+            if not (path and problem.message.endswith("is missing"))
+            or (path[:-1], f"Did you mean '{path[-1]}'?") not in hints
+        )
+    )
+
+
+def repeated(ids: Sequence[str], what: str, locate: Callable[[int], Place]) -> list[Problem]:
+    first: dict[str, int] = {}
+    return [
+        Problem(
+            f"the {what} '{name}' is already used on line {locate(first[name]).line}",
+            "Give each its own id.",
+            locate(index),
+        )
+        for index, name in enumerate(ids)
+        if first.setdefault(name, index) != index
+    ]
+
+
+def _explain(model: type[BaseModel], detail: ErrorDetails, locate: Locator) -> Problem:
+    # Values are never quoted here: one could be a key pasted in the wrong place.
+    path, kind = detail["loc"], detail["type"]
+    key = next((f"'{step}'" for step in reversed(path) if isinstance(step, str)), "the file")
+    if path and isinstance(path[-1], int):
+        key = f"entry {path[-1] + 1} of {key}"
+    if kind == "extra_forbidden":
+        message, remedy = f"unknown key {key}", suggest(str(path[-1]), _fields(_model_at(model, path[:-1])))
+    elif kind == "missing":
+        message, remedy = f"{key} is missing", "Add it."
+    elif kind == "punica":
+        message, remedy = f"{key} {detail['msg']}", detail["ctx"]["remedy"]
+    elif kind in _SHAPES:
+        message, remedy = f"{key} must be {_SHAPES[kind][0]}", _SHAPES[kind][1]
+    elif kind == "too_short":
+        message, remedy = f"{key} is empty", "Add at least one entry."
+    elif kind == "less_than_equal":
+        message, remedy = f"{key} is above the limit of {detail['ctx']['le']:,g}", "Lower it."
+    else:
+        message, remedy = f"{key} {detail['msg'].replace('Input should', 'must')}", "Correct the value."
+    return Problem(message, remedy, locate(path))
+
+
+def _fields(model: type[BaseModel]) -> dict[str, Any]:
+    return {field.alias or to_camel(name): field.annotation for name, field in model.model_fields.items()}
+
+
+def _model_in(annotation: Any) -> type[BaseModel] | None:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return annotation
+    return next(filter(None, map(_model_in, get_args(annotation))), None)
+
+
+def _model_at(model: type[BaseModel], path: KeyPath) -> type[BaseModel]:
+    for step in path:
+        model = _model_in(_fields(model).get(str(step))) or model
+    return model
