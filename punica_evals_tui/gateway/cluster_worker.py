@@ -1,0 +1,106 @@
+"""The part of `--scheduler` that runs inside a Dask worker."""
+
+import asyncio
+import os
+import pickle
+import threading
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from punica_evals_tui.contracts.errors import BadInput, bad
+from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.gateway import secrets
+from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy
+
+
+@dataclass(frozen=True)
+class Order:
+    """An endpoint as the caller made it: configuration only, with no key in it from the environment."""
+
+    token: str
+    endpoint: bytes
+    code: str | None
+
+
+@dataclass
+class Report:
+    problem: str = ""
+    wants_gateway: bool = False
+    policy: Policy = field(default_factory=Policy)
+
+
+@dataclass
+class Outcome:
+    value: Json = None
+    latency_ms: float = 0.0
+    error: CallError | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+_ready: dict[str, asyncio.Future[Endpoint]] = {}
+_starting = threading.Lock()
+
+
+@cache
+def _own_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    """Apart from Dask's, whose heartbeat must not wait for a call."""
+    with _starting:
+        return _own_loop()
+
+
+async def _open(order: Order) -> Endpoint:
+    endpoint: Endpoint = pickle.loads(order.endpoint)
+    secrets.register_environment()
+    if modules := getattr(endpoint, "modules", None):
+        # The worker's copy: where it is told, else where the caller has it, else where it started.
+        given = os.environ.get("PUNICA_WORKSPACE")
+        modules.root = Path(given) if given else modules.root if modules.root.is_dir() else Path.cwd()
+    endpoint.verify()
+    if endpoint.settings().get("code") != order.code:
+        raise bad("its copy of the code differs from the caller's")
+    await endpoint.prepare()
+    return endpoint
+
+
+async def _endpoint(order: Order) -> Endpoint:
+    if order.token not in _ready:
+        _ready[order.token] = asyncio.ensure_future(_open(order))
+    return await _ready[order.token]
+
+
+async def prepare(order: Order) -> Report:
+    try:
+        endpoint = await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_endpoint(order), _loop()))
+    except BadInput as error:
+        return Report("; ".join(problem.message for problem in error.problems))
+    return Report("", endpoint.wants_gateway, endpoint.policy)
+
+
+def call(order: Order, payload: bytes) -> Outcome:
+    async def attempt() -> Outcome:
+        try:
+            endpoint = await _endpoint(order)
+        except BadInput as error:  # a worker that joined late
+            return Outcome(error=CallError(f"a worker can't run this call: {error}", fatal=True))
+        try:
+            return Outcome(*await endpoint.call(pickle.loads(payload), None), warnings=endpoint.warnings)
+        except CallError as error:
+            return Outcome(error=error, warnings=endpoint.warnings)
+
+    return asyncio.run_coroutine_threadsafe(attempt(), _loop()).result()
+
+
+async def release(order: Order) -> None:
+    async def close() -> None:
+        ready = _ready.pop(order.token, None)
+        if ready and ready.done() and not ready.exception():
+            await ready.result().close()
+
+    await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(close(), _loop()))

@@ -1,0 +1,110 @@
+"""One place that calls go to: a function, a command, a service or a model."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from punica_evals_tui.contracts import limits
+from punica_evals_tui.contracts.errors import Place, clip
+from punica_evals_tui.contracts.events import ignore
+from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.gateway import secrets
+
+if TYPE_CHECKING:
+    from punica_evals_tui.gateway.handle import Handle
+
+
+class CallError(Exception):
+    """One attempt failed. The flags tell the gateway what to do next."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        retry: bool = False,
+        wait: float | None = None,
+        fatal: bool = False,
+        suspect: bool = False,
+        adjusted: bool = False,
+    ) -> None:
+        super().__init__(clip(secrets.redact(message), 600))
+        self.retry = retry
+        # Seconds that the server asked for.
+        self.wait = wait
+        # No other call will fare better: stop the run, once any retries are spent.
+        self.fatal = fatal
+        # Fatal if nothing has worked yet; else about this one call.
+        self.suspect = suspect
+        # The request was changed to suit the server: send it again, at no cost in retries.
+        self.adjusted = adjusted
+
+
+def too_large() -> CallError:
+    return CallError(f"the reply is larger than the limit of {limits.ANSWER_BYTES // limits.MB} MB")
+
+
+@dataclass
+class Policy:
+    concurrency: int = 8
+    timeout: float | None = limits.CAPABILITY_SECONDS
+    max_retries: int = 0
+    per_minute: float | None = None
+    needs_approval: bool = False
+
+
+class Endpoint(ABC):
+    """Cheap to make and to pickle: anything costly waits for `prepare` or the first call."""
+
+    kind: str
+    # Calls leave this process and may be paid for, so none starts once a run is stopping.
+    is_server = False
+    is_model = False
+    # Known once prepared.
+    wants_gateway = False
+
+    def __init__(self, capability: str, policy: Policy, place: Place | None = None) -> None:
+        self.id = capability
+        # Endpoints of one lane share its limits on concurrency and rate.
+        self.lane = capability
+        self.policy = policy
+        self.place = place
+        self.warnings: list[str] = []
+        self.notify: Callable[[str], None] = ignore
+
+    def route(self, payload: Json) -> "Endpoint":
+        return self
+
+    def settings(self) -> dict[str, Json]:
+        """What shapes its answers. This is stored, so it holds no secret."""
+        return {}
+
+    def verify(self) -> None:  # noqa: B027
+        """Raise BadInput for what can be known without running the workspace's code."""
+
+    async def prepare(self) -> None:
+        """Raise BadInput for anything else that can be known before the first call."""
+        self.verify()
+
+    async def warm_up(self) -> None:  # noqa: B027
+        """Slow start-up work, which counts toward no call's time."""
+
+    @abstractmethod
+    async def attempt(self, payload: Json, handle: "Handle | None") -> Json: ...
+
+    async def call(self, payload: Json, handle: "Handle | None") -> tuple[Json, float]:
+        """One attempt within the time-out: its answer, and its milliseconds."""
+        await self.warm_up()
+        started = time.perf_counter()
+        try:
+            async with asyncio.timeout(self.policy.timeout):
+                value = await self.attempt(payload, handle)
+        except TimeoutError:
+            message = f"timed out after {self.policy.timeout:g} s (timeoutSeconds)"
+            raise CallError(message, retry=self.is_server) from None
+        return secrets.redact_answer(value), round((time.perf_counter() - started) * 1000, 1)
+
+    async def close(self) -> None:  # noqa: B027
+        """Release what calls opened."""

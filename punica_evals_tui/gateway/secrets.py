@@ -1,0 +1,75 @@
+"""Keeps keys out of everything we store or show, by striking them from what a call returns."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from punica_evals_tui.contracts.errors import Place, bad
+from punica_evals_tui.contracts.jsontext import Json
+
+MASK = "[redacted]"
+SECRET_NAME = re.compile(r"auth|key|token|secret|passw|cookie|credential", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:API_?KEY|ACCESS_KEY|SECRET_KEY|TOKEN|SECRET|PASSWORD)$")
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+# Placeholder keys such as "ollama" are also words, and striking those would change an answer's score.
+_SHORTEST_IN_ANSWERS = 8
+_SHORTEST_IN_ERRORS = 4
+
+_in_errors: tuple[str, ...] = ()
+_in_answers: tuple[str, ...] = ()
+
+
+def _with(known: Iterable[str], value: str) -> tuple[str, ...]:
+    return tuple(sorted({*known, value}, key=len, reverse=True))
+
+
+def register(value: str, *, also_in_answers: bool = True) -> None:
+    global _in_errors, _in_answers
+    value = value.strip()
+    if len(value) >= _SHORTEST_IN_ERRORS:
+        _in_errors = _with(_in_errors, value)
+    if also_in_answers and len(value) >= _SHORTEST_IN_ANSWERS:
+        _in_answers = _with(_in_answers, value)
+
+
+def register_environment(also: Iterable[str] = ()) -> None:
+    """A command or Python capability can print any key that this process holds."""
+    named = set(also)
+    for name, value in os.environ.items():
+        if name in named or (_SECRET_VARIABLE.search(name) and len(value) >= 12):
+            register(value)
+
+
+def from_environment(name: str, needed_by: str, place: Place | None, *, secret: bool = True) -> str:
+    # Keys pasted from a file or a secret store often bring a newline along.
+    value = os.environ.get(name, "").strip()
+    if not value:
+        raise bad(f"{needed_by} needs the environment variable {name}", f"Set it: export {name}=...", place)
+    register(value, also_in_answers=secret)
+    return value
+
+
+def expand(template: str, needed_by: str, place: Place | None, *, secret: bool = False) -> str:
+    def value(match: re.Match[str]) -> str:
+        return from_environment(match[1], needed_by, place, secret=secret or bool(SECRET_NAME.search(match[1])))
+
+    return VARIABLE.sub(value, template)
+
+
+def redact(text: str) -> str:
+    for secret in _in_errors:
+        text = text.replace(secret, MASK)
+    return text
+
+
+def redact_answer(value: Json) -> Json:
+    if not _in_answers:
+        return value
+    if isinstance(value, str):
+        for secret in _in_answers:
+            value = value.replace(secret, MASK)
+    elif isinstance(value, dict):
+        return {redact_answer(key): redact_answer(item) for key, item in value.items()}
+    elif isinstance(value, list):
+        return [redact_answer(item) for item in value]
+    return value

@@ -1,0 +1,1 @@
+"""Instruction classes as requests, and one module per provider."""

@@ -1,0 +1,198 @@
+"""Loading a chat model and sampling from it. torch and transformers are imported on first use.
+
+The decoding loop is our own because `generate` hands back a batch only when its longest answer
+ends. Here each answer leaves the batch, and is scored, as soon as it is complete.
+"""
+
+import inspect
+import io
+import os
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.gateway.endpoint import CallError
+
+# Bounds the attention cache of one batch.
+_BATCH_TOKENS = 32_768
+_FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
+
+_loading = threading.Lock()
+# Kept between runs, so that the panel loads a model once.
+_loaded: dict[str, "LocalModel"] = {}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    tokens: tuple[int, ...]
+    limit: int
+    temperature: float
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    tokens: int
+    truncated: bool
+
+
+def batch_size(prompts: list[Prompt]) -> int:
+    longest = 0
+    for size, prompt in enumerate(prompts):
+        longest = max(longest, len(prompt.tokens) + prompt.limit)
+        if size and longest * (size + 1) > _BATCH_TOKENS:
+            return size
+    return len(prompts)
+
+
+class LocalModel:
+    def __init__(self, folder: str) -> None:
+        import torch
+        from transformers import AutoModelForCausalLM, AutoTokenizer
+
+        gpu = torch.cuda.is_available()
+        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        if not self._tokenizer.chat_template:
+            raise ValueError("it has no chat template; choose an instruct or chat model")
+        # Half precision is emulated, and so slower, on most CPUs.
+        dtype = "auto" if gpu else torch.float32
+        model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
+        self._model = model.to("cuda" if gpu else "cpu").eval()
+        ends = self._model.generation_config.eos_token_id
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id}
+        self._context = getattr(self._model.config, "max_position_embeddings", None) or 1 << 20
+        # transformers renamed this argument within version 5.
+        self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        self._busy = threading.Lock()
+
+    def prompt(self, messages: list[Json], limit: int, temperature: float | None, extra: Json) -> Prompt:
+        try:
+            options = extra.get("chat_template_kwargs", {})
+            text = self._tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **options)
+            tokens = self._tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
+        except Exception as error:
+            raise CallError(f"the model's chat template refused the messages: {error}") from None
+        if len(tokens) >= self._context:
+            raise CallError(f"the input has {len(tokens):,} tokens, and the model's context {self._context:,}")
+        if temperature is None:
+            config = self._model.generation_config
+            temperature = (config.temperature or 1.0) if config.do_sample else 0.0
+        return Prompt(tuple(tokens), min(limit, self._context - len(tokens)), temperature)
+
+    def generate(
+        self, prompts: list[Prompt], finished: Callable[[int, Completion], None], stopped: Callable[[], bool]
+    ) -> None:
+        import torch
+
+        with self._busy, torch.inference_mode():
+            logits, cache, mask = self._read(prompts)
+            active = list(range(len(prompts)))
+            written: list[list[int]] = [[] for _ in prompts]
+            while not stopped():
+                chosen = _sample(logits, [prompts[index].temperature for index in active])
+                going = []
+                for row, (index, token) in enumerate(zip(active, chosen.tolist(), strict=True)):
+                    written[index].append(token)
+                    ended = token in self._ends
+                    if ended or len(written[index]) >= prompts[index].limit:
+                        text = self._tokenizer.decode(written[index], skip_special_tokens=True)
+                        finished(index, Completion(text, len(written[index]), not ended))
+                    else:
+                        going.append(row)
+                if not going:
+                    return
+                if len(going) < len(active):
+                    rows = torch.tensor(going, device=mask.device)
+                    cache.reorder_cache(rows)
+                    active, chosen, mask = [active[row] for row in going], chosen[rows], mask[rows]
+                mask = torch.nn.functional.pad(mask, (0, 1), value=1)
+                logits, cache = self._forward(chosen[:, None], mask, cache)
+
+    def _read(self, prompts: list[Prompt]) -> tuple[Any, Any, Any]:
+        """Read each distinct prompt once; its samples then go their own ways."""
+        import torch
+
+        distinct = list(dict.fromkeys(prompt.tokens for prompt in prompts))
+        width, device = max(map(len, distinct)), self._model.device
+        tokens = torch.tensor([[0] * (width - len(row)) + list(row) for row in distinct], device=device)
+        mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in distinct], device=device)
+        logits, cache = self._forward(tokens, mask, None)
+        rows = torch.tensor([distinct.index(prompt.tokens) for prompt in prompts], device=device)
+        cache.reorder_cache(rows)
+        return logits[rows], cache, mask[rows]
+
+    def _forward(self, tokens: Any, mask: Any, cache: Any) -> tuple[Any, Any]:
+        positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        result = self._model(
+            input_ids=tokens,
+            attention_mask=mask,
+            position_ids=positions,
+            use_cache=True,
+            logits_to_keep=1,
+            **{self._cache_name: cache},
+        )
+        return result.logits[:, -1].float(), result["cache" if "cache" in result else "past_key_values"]
+
+
+def _sample(logits: Any, temperatures: list[float]) -> Any:
+    import torch
+
+    heat = torch.tensor(temperatures, device=logits.device)
+    totals = torch.softmax(logits / heat.clamp(min=1e-4)[:, None], dim=-1).cumsum(-1)
+    # The same draw as torch.multinomial, which is several times slower over a large vocabulary.
+    draws = torch.rand(len(temperatures), 1, device=logits.device) * totals[:, -1:]
+    drawn = torch.searchsorted(totals, draws, right=True)[:, 0].clamp(max=logits.shape[1] - 1)
+    return torch.where(heat > 0, drawn, logits.argmax(-1))
+
+
+def load(source: str, notify: Callable[[str], None]) -> LocalModel:
+    """`source` is a folder, or a model's name on the Hugging Face hub."""
+    with _loading:
+        if source not in _loaded:
+            os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+            os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+            try:
+                notify(f"loading {source}: starting torch")
+                from transformers.utils import logging
+
+                logging.set_verbosity_error()
+                logging.disable_progress_bar()
+                folder = source if Path(source).is_dir() else _download(source, notify)
+                notify(f"loading {source}: reading the weights")
+                model = LocalModel(folder)
+            except Exception as error:
+                raise CallError(f"the model {source} can't be loaded: {error}", fatal=True) from None
+            _loaded.clear()  # one at a time: they are large
+            _loaded[source] = model
+        return _loaded[source]
+
+
+def _download(name: str, notify: Callable[[str], None]) -> str:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import logging
+    from tqdm import tqdm
+
+    logging.set_verbosity_error()
+
+    class Progress(tqdm):  # type: ignore[misc]
+        told = 0.0
+
+        # tqdm's default lock starts a helper process, which fails while the panel holds stderr.
+        _lock = threading.RLock()
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            options.pop("name", None)
+            super().__init__(*arguments, **options | {"disable": False, "file": io.StringIO()})
+
+        def display(self, *_: Any, **__: Any) -> None:
+            if self.unit == "B" and self.total and time.monotonic() - Progress.told > 0.25:
+                Progress.told = time.monotonic()
+                notify(f"downloading {name}: {self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB")
+
+    notify(f"looking for {name}")
+    # Falls back on the cache by itself when the hub is out of reach.
+    return str(snapshot_download(name, allow_patterns=_FILES, ignore_patterns=["*/*"], tqdm_class=Progress))
