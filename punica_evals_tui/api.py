@@ -1,0 +1,56 @@
+"""The public Python API. Everything else in this package may change between releases."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypedDict, Unpack
+
+from punica_evals_tui.contracts.errors import BadInput, CallFailed, Unfinished
+from punica_evals_tui.contracts.results import Metric, RunResult, SuiteResult
+from punica_evals_tui.contracts.runs import checked_options
+from punica_evals_tui.gateway.handle import Handle as Gateway
+from punica_evals_tui.hub.control import Control
+from punica_evals_tui.workbench import Workbench
+
+__all__ = ["BadInput", "CallFailed", "Gateway", "Metric", "RunResult", "SuiteResult", "run", "run_async"]
+
+
+class Options(TypedDict, total=False):
+    """The flags of `punica-evals run`, by the same names."""
+
+    samples: int
+    cases: Sequence[str]
+    limit: int
+    model: str
+    concurrency: int
+    max_cost: float
+    approve: Sequence[str]
+    judge: str
+    no_baseline: bool
+    baseline_ref: str
+    scheduler: str
+
+
+async def run_async(
+    *suites: str | os.PathLike[str], root: str | os.PathLike[str] = ".", **options: Unpack[Options]
+) -> RunResult:
+    """Run suites (ids, JSON suites' paths, "builtin"), or all. Raises BadInput before any call."""
+    names = [os.fspath(suite) for suite in suites]
+    try:
+        return await Workbench(root).run(names, checked_options(**options), Control())
+    except Unfinished as error:
+        return RunResult.stopped_early(str(error))
+
+
+def run(*suites: str | os.PathLike[str], root: str | os.PathLike[str] = ".", **options: Unpack[Options]) -> RunResult:
+    """The same, for code that isn't async."""
+    work = run_async(*suites, root=root, **options)
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:  # a notebook
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(asyncio.run, work).result()
+    return asyncio.run(work)

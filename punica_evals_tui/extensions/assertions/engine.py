@@ -1,0 +1,43 @@
+"""`evals.assert.score`."""
+
+from punica_evals_tui.contracts.errors import CallFailed
+from punica_evals_tui.contracts.jsontext import Json, as_text
+from punica_evals_tui.contracts.samples import is_empty, split_thinking
+from punica_evals_tui.extensions.assertions.checks import CHECKS, in_use
+from punica_evals_tui.gateway.threads import in_thread
+
+_FLOORS = ("minWords", "minItems")
+
+
+async def score(payload: Json) -> Json:
+    expect = payload.get("expect")
+    if not isinstance(expect, dict) or (expect and not expect.keys() & CHECKS.keys()):
+        if not payload.get("checkAll"):
+            return None
+        expect = {}
+    wanted = in_use(expect)
+    if any(CHECKS[key].slow for key in wanted):
+        return await in_thread(lambda: _verdict(wanted, payload))
+    return _verdict(wanted, payload)
+
+
+def _verdict(wanted: dict[str, Json], payload: Json) -> Json:
+    output, call = payload.get("output"), (payload.get("target") or {}).get("call") or {}
+    if isinstance(output, str):
+        output = split_thinking(output)[0]
+    text = "" if output is None else as_text(output)
+    faults = ["the answer is empty"] if is_empty(output) else []
+    if call.get("finishReason") == "length":
+        faults.append("the answer was cut off by the token limit")
+    misses = {}
+    for key, value in wanted.items():
+        # Slow checks were vetted before the run; a fault in one still ends as an error, not a score.
+        if not CHECKS[key].slow and (fault := CHECKS[key].fault(value)):
+            raise CallFailed(f"'{key}' {fault}")
+        misses[key] = CHECKS[key].miss(value, text, call)
+    faults += [f"{key}: {miss}" for key, miss in misses.items() if miss]
+    scores = {"assert.pass": float(not faults)} | {f"assert.{key}": float(not miss) for key, miss in misses.items()}
+    verdict = {"scores": scores, "pass": not faults, "reason": "; ".join(faults)}
+    if short := [miss for key in _FLOORS if (miss := misses.get(key))]:
+        verdict["detail"] = {"underAllocated": "; ".join(short)}
+    return verdict

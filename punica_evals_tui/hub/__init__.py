@@ -1,0 +1,1 @@
+"""Plan, run, aggregate, gate, baseline and review. Knows no engine."""

@@ -1,0 +1,1 @@
+"""The stages of mlops.yaml: what is wrong with them, and running them."""

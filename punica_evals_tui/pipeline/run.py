@@ -1,0 +1,111 @@
+"""Run a flow's stages in order, through the gateway."""
+
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from pydantic import Field
+
+from punica_evals_tui.contracts.errors import BadInput, ExitCode, Unfinished, collecting
+from punica_evals_tui.contracts.jsontext import Json, as_text
+from punica_evals_tui.contracts.model import Record
+from punica_evals_tui.files import mlops
+from punica_evals_tui.files.mlops import Flow, Stage
+from punica_evals_tui.files.workspace import Workspace
+from punica_evals_tui.files.yamlfile import read_yaml
+from punica_evals_tui.gateway.gateway import Gateway
+from punica_evals_tui.gateway.handle import Origin
+from punica_evals_tui.pipeline.checks import capability_problems, reference_problems
+from punica_evals_tui.pipeline.references import fill
+
+StageStatus = Literal["passed", "failed", "error", "interrupted", "notRun", "skipped"]
+
+
+class StageResult(Record):
+    id: str
+    status: StageStatus
+    reason: str = ""
+    output: Json = None
+
+
+class PipelineResult(Record):
+    version: int = 1
+    passed: bool = Field(alias="pass")
+    reason: str
+    trace_id: str
+    stages: list[StageResult]
+
+    @property
+    def exit_code(self) -> ExitCode:
+        statuses = {stage.status for stage in self.stages}
+        if "interrupted" in statuses:
+            return ExitCode.INTERRUPTED
+        return ExitCode.UNFINISHED if "error" in statuses else ExitCode(not self.passed)
+
+
+async def plan_pipeline(workspace: Workspace, gateway: Gateway, chosen: Sequence[str]) -> Flow:
+    """Names every stage that can't run, before any does."""
+    problems = list(workspace.problems)
+    with collecting(problems):
+        document = read_yaml(workspace.file(mlops.PATH))
+        flow = document.as_model(Flow)
+        problems += capability_problems(flow, document, gateway.catalog.ids, chosen)
+        problems += reference_problems(flow, document, chosen)
+    if problems:
+        raise BadInput(*problems)
+    for stage in flow.stages:
+        if stage.capability and (not chosen or stage.id in chosen):
+            with collecting(problems):
+                await gateway.prepare(gateway.catalog.get(stage.capability))
+    if problems:
+        raise BadInput(*problems)
+    return flow
+
+
+async def run_pipeline(
+    flow: Flow, gateway: Gateway, chosen: Sequence[str], report: Callable[[StageResult], None]
+) -> PipelineResult:
+    results: list[StageResult] = []
+    answers: dict[str, Json] = {}
+    stopped_by = None
+    for stage in flow.stages:
+        if chosen and stage.id not in chosen:
+            result = StageResult(id=stage.id, status="skipped", reason="left out by --stage")
+        elif stopped_by:
+            result = StageResult(id=stage.id, status="notRun", reason=f"stopped by {stopped_by}")
+        else:
+            result = await _run_stage(stage, gateway, answers)
+            if result.status != "passed" and (stage.on_failure == "stop" or result.status != "failed"):
+                stopped_by = stage.id
+        results.append(result)
+        report(result)
+    failures = [f"{r.id}: {r.reason}" for r in results if r.status in ("failed", "error", "interrupted")]
+    left_out = [result.id for result in results if result.status == "skipped"]
+    passed = f"the chosen stages passed; not run: {', '.join(left_out)}" if left_out else "every stage passed"
+    fields = {"reason": "; ".join(failures) or passed, "trace_id": gateway.audit.trace_id, "stages": results}
+    return PipelineResult.model_validate({"pass": not failures, **fields})
+
+
+async def _run_stage(stage: Stage, gateway: Gateway, answers: dict[str, Json]) -> StageResult:
+    def ended(status: StageStatus, reason: Json, output: Json = None) -> StageResult:
+        return StageResult(id=stage.id, status=status, reason=as_text(reason or ""), output=output)
+
+    try:
+        payload = fill(stage.input, answers)
+    except LookupError as missing:
+        return ended("failed", f"${{{missing.args[0]}}} has no value")
+    try:
+        assert stage.capability is not None
+        origin = Origin(caller=f"stage {stage.id}", is_target=True)
+        reply = await gateway.invoke_once(stage.capability, payload, origin, ask=stage.approval == "step")
+    except Unfinished as error:
+        return ended("interrupted" if gateway.halt and gateway.halt.by_person else "error", str(error))
+    except BadInput as error:
+        return ended("failed", str(error))
+    if reply.error is not None:
+        return ended("failed", reply.error)
+    answers[stage.id] = answer = reply.value
+    said = answer if isinstance(answer, dict) else {}
+    if stage.kind == "gate" and said.get("pass") is not True:
+        reason = said.get("reason") or "the gate said pass: false"
+        return ended("failed", reason if said.get("pass") is False else "the gate gave no `pass`", answer)
+    return ended("passed", said.get("reason"), answer)
