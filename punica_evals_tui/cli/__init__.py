@@ -1,0 +1,86 @@
+"""The command line. Each command imports what it needs when it runs, so that start-up stays short."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from punica_evals_tui.cli import calling, inspecting, past, people, running, setup
+from punica_evals_tui.cli.output import Output
+from punica_evals_tui.contracts.errors import BadInput, ExitCode, Unfinished, bad
+from punica_evals_tui.version import __version__
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("-C", "folder", type=click.Path(exists=True, file_okay=False), metavar="DIR", help="Start in DIR.")
+@click.version_option(__version__, prog_name="punica-evals")
+@click.pass_context
+def cli(context: click.Context, folder: str | None) -> ExitCode | None:
+    """I changed a prompt, a model or a temperature; what broke?
+
+    With no command, opens the panel. Exit codes: 0 passed, 1 the gate failed, 2 bad usage or a
+    bad file, 3 could not finish, 130 interrupted.
+    """
+    if folder:
+        os.chdir(folder)
+    return _panel([]) if context.invoked_subcommand is None else None
+
+
+@cli.command("open")
+@click.argument("suite", metavar="FILE.json|builtin", type=click.Path())
+def open_suite(suite: str) -> ExitCode:
+    """Open the panel with a JSON suite in its tree."""
+    return _panel([suite])
+
+
+def _panel(suites: list[str]) -> ExitCode:
+    from punica_evals_tui.workbench import Workbench
+
+    workbench = Workbench(Path.cwd())
+    sources = [workbench.source(name) for name in suites]
+    for source in sources:
+        workbench.workspace().suite(source)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise bad("the panel needs a terminal", "Use `punica-evals run` to run headless.")
+    from punica_evals_tui.panel.app import EvalsApp
+
+    os.chdir(workbench.root)
+    app = EvalsApp(workbench, sources)
+    app.run()
+    return ExitCode.UNFINISHED if app.return_code else ExitCode.PASSED
+
+
+for _module in (setup, running, calling, inspecting, people, past):
+    for _command in _module.COMMANDS:
+        cli.add_command(_command)
+
+
+def main() -> NoReturn:
+    output = Output()
+    # Under LC_ALL=C, Python hands over each non-ASCII byte of an argument as a surrogate.
+    arguments = [_as_typed(argument) for argument in sys.argv[1:]]
+    try:
+        code = cli.main(arguments, "punica-evals", standalone_mode=False, obj=output) or 0
+    except click.ClickException as error:
+        error.show()
+        code = ExitCode.BAD_INPUT
+    except BadInput as error:
+        for problem in error.problems:
+            output.warn(f"error: {problem}")
+        code = ExitCode.BAD_INPUT
+    except (Unfinished, OSError) as error:
+        output.warn(f"error: could not finish: {error}")
+        code = ExitCode.UNFINISHED
+    except (click.Abort, KeyboardInterrupt):
+        code = ExitCode.INTERRUPTED
+    output.flush()
+    threads = sys.modules.get("punica_evals_tui.gateway.threads")
+    if threads and threads.any_abandoned():
+        os._exit(code)  # a stuck capability may hold threads that a normal exit would wait for
+    sys.exit(code)
+
+
+def _as_typed(argument: str) -> str:
+    return argument if os.path.lexists(argument) else os.fsencode(argument).decode(errors="surrogateescape")

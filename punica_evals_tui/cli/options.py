@@ -1,0 +1,64 @@
+"""Flags that several commands share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from punica_evals_tui.workbench import Workbench
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def workbench() -> "Workbench":
+    from punica_evals_tui.workbench import Workbench
+
+    return Workbench()
+
+
+def complete_suites(context: click.Context, _: click.Parameter, start: str) -> list[Any]:
+    from pathlib import Path
+
+    from click.shell_completion import CompletionItem
+
+    from punica_evals_tui.files.workspace import Workspace, find_root
+
+    here = Path(context.find_root().params.get("folder") or ".").resolve()
+    names = [*Workspace(find_root(here)).suite_ids, "builtin", *(path.name for path in here.glob("*.json"))]
+    return [CompletionItem(name) for name in names if name.startswith(start) and name.isprintable()]
+
+
+def several(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on stdout.")
+suites = click.argument("suites", nargs=-1, metavar="[SUITE|FILE.json|builtin]...", shell_complete=complete_suites)
+run_id = click.argument("run", required=False)
+one_suite = click.option("--suite", metavar="ID", shell_complete=complete_suites, help="Only this suite.")
+approve = click.option("--approve", multiple=True, metavar="CAPABILITY", help="Approve its calls beforehand.")
+judge = click.option("--judge", is_flag=False, flag_value="", metavar="[MODEL]", help="Grade a JSON suite's rubrics.")
+concurrency = click.option("--concurrency", type=int, metavar="N", help="Target calls in flight at once.")
+selection = several(
+    click.option("--samples", type=int, metavar="K", help="Calls per case."),
+    click.option("--case", "cases", multiple=True, metavar="ID", help="Only this case. Repeatable."),
+    click.option("--limit", type=int, metavar="N", help="A seeded sample of N cases."),
+    click.option("--model", metavar="M", help="A profile's id or model, or a model's name."),
+    judge,
+    click.option("--no-baseline", is_flag=True, help="Leave the baseline as it is."),
+    click.option("--baseline-ref", metavar="GITREF", help="Compare with the baseline at this git ref."),
+)
+execution = several(
+    approve,
+    click.option("--max-cost", type=float, metavar="USD", help="Stop, resumably, at this cost."),
+    click.option("--scheduler", metavar="ADDRESS", help="Send calls to a Dask cluster, or `local`."),
+    as_json,
+    click.option("--junit", type=click.Path(dir_okay=False), metavar="FILE", help="Write a JUnit report."),
+    click.option("--markdown", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report."),
+)

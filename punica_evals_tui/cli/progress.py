@@ -1,0 +1,101 @@
+"""A run's progress on stderr: a live bar on a terminal, a line now and then in a pipe."""
+
+import os
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from punica_evals_tui.contracts import events
+from punica_evals_tui.contracts.samples import Meter
+from punica_evals_tui.display.figures import money
+from punica_evals_tui.display.text import one_line
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+_PLAIN_PROGRESS_SECONDS = 15
+_PLAIN_NOTICE_SECONDS = 2
+_NOTICE_SHOWN_SECONDS = 5
+
+
+class PlainProgress:
+    def __init__(self) -> None:
+        self._counts: dict[str, list[int]] = {}
+        self._next_line = time.monotonic() + _PLAIN_PROGRESS_SECONDS
+        self._next_notice = 0.0
+
+    def __call__(self, event: events.Event) -> None:
+        now = time.monotonic()
+        match event:
+            case events.SampleDone(suite):
+                counts = self._counts[suite]
+                counts[0] += 1
+                if now > self._next_line:
+                    self._next_line = now + _PLAIN_PROGRESS_SECONDS
+                    self._say(f"{suite}: {counts[0]:,} of {counts[1]:,} calls")
+            case events.SuiteStarted(setup=setup, cases=cases, kept=kept):
+                self._counts[setup.id] = [len(kept), len(cases) * setup.samples]
+            case events.Notice(text) if text and now > self._next_notice:
+                self._next_notice = now + _PLAIN_NOTICE_SECONDS
+                self._say(text)
+
+    def _say(self, text: str) -> None:
+        with suppress(OSError):  # a closed terminal is no reason to lose the run
+            print(one_line(text), file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        """Nothing to clear."""
+
+
+class LiveProgress:
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+        from rich.table import Column
+
+        self._bar: Progress = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(24),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(compact=True),
+            progress.TextColumn("{task.fields[note]}", "dim", markup=False, table_column=Column(no_wrap=True, ratio=1)),
+            console=Console(stderr=True, color_system=None if os.environ.get("NO_COLOR") else "auto"),
+            transient=True,
+            expand=True,
+            refresh_per_second=5,
+        )
+        self._tasks: dict[str, TaskID] = {}
+        self._meter = Meter()
+        self._notice_until = 0.0
+
+    def __call__(self, event: events.Event) -> None:
+        match event:
+            case events.SampleDone(suite, sample):
+                self._bar.advance(self._tasks[suite])
+                if "model" in sample.call:
+                    self._meter.add(sample.call)
+                if time.monotonic() > self._notice_until:
+                    self._bar.update(self._tasks[suite], note=self._spent())
+            case events.SuiteStarted(setup=setup, cases=cases, kept=kept):
+                self._bar.start()
+                total = len(cases) * setup.samples
+                self._tasks[setup.id] = self._bar.add_task(
+                    one_line(setup.id, 30), total=total, completed=len(kept), note=""
+                )
+            case events.Notice(text) if self._tasks:
+                self._notice_until = time.monotonic() + _NOTICE_SHOWN_SECONDS
+                self._bar.update(list(self._tasks.values())[-1], note=one_line(text))
+
+    def _spent(self) -> str:
+        meter = self._meter
+        tokens = f"{meter.input_tokens + meter.output_tokens:,} tokens" if meter.counted else ""
+        return tokens + (f", {money(meter.cost)}" if 0 < meter.priced == meter.calls else "")
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._bar.stop()
+
+
+def progress_for_stderr() -> PlainProgress | LiveProgress:
+    return LiveProgress() if sys.stderr.isatty() else PlainProgress()

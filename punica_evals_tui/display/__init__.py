@@ -1,0 +1,1 @@
+"""Figures and untrusted text, made fit for a terminal, JUnit or Markdown."""

@@ -1,0 +1,83 @@
+"""Questions, answers and decisions in full, for `show` and for the panel's detail panes."""
+
+from rich.text import Text
+
+from punica_evals_tui.contracts.cases import Case, Decision
+from punica_evals_tui.contracts.jsontext import Json, as_text
+from punica_evals_tui.contracts.samples import Sample, Verdict
+from punica_evals_tui.display import figures
+from punica_evals_tui.display.diffs import likeness, word_diff
+from punica_evals_tui.display.text import block, line, lines, one_line, plain, value_text
+from punica_evals_tui.files.dataset import is_message_list
+
+_DECISIONS_SHOWN = 8
+
+
+def label(title: str, note: str = "") -> Text:
+    return Text.assemble((title, "bold blue"), (f"  {one_line(note)}" if note else "", "dim"))
+
+
+def preview(value: Json) -> str:
+    return one_line(as_text(value).strip(), 200) or "(empty)"
+
+
+def question(case: Case) -> Text:
+    if not is_message_list(case.input):
+        return block(case.input)
+    return lines(*(line(f"{turn['role']}: ", "dim") + block(turn.get("content") or "") for turn in case.input))
+
+
+def call_facts(sample: Sample) -> str:
+    call, facts = sample.call, []
+    if "latencyMs" in call:
+        facts.append(figures.duration(call["latencyMs"] / 1000))
+    if usage := call.get("usage"):
+        facts.append(f"{usage['inputTokens']:,} tokens in, {usage['outputTokens']:,} out")
+    if call.get("costUsd") is not None:
+        facts.append(figures.money(call["costUsd"]))
+    if sample.truncated:
+        facts.append("cut off by the token limit")
+    if "requestedModel" in call:
+        facts.append(f"answered by {call['model']}")
+    return ", ".join(facts)
+
+
+def answer(sample: Sample) -> Text:
+    return block(sample.output) if sample.error is None else plain(f"The call failed: {sample.error}", "red")
+
+
+def verdict(engine: str, said: Verdict, *, full: bool = True) -> Text:
+    if said.error is not None:
+        return plain(f"{engine}: engine error: {said.error}", "red")
+    if said.declined:
+        return line(f"{engine}: declined", "dim")
+    word, colour = {True: ("pass", "green"), False: ("fail", "red"), None: ("scored", "blue")}[said.passed]
+    head = line(f"{engine}: {word}", colour) + (Text("  ") + block(said.reason) if said.reason else "")
+    if not full:
+        return head
+    scores = [line(f"  {figures.number(score):>5}  {name}", "dim") for name, score in said.scores.items()]
+    return lines(head, *scores, None if said.detail is None else Text("  detail: ", "dim") + block(said.detail, "dim"))
+
+
+def ruling(decision: Decision) -> Text:
+    who = ", ".join(filter(None, (decision.by, decision.at[:10])))
+    word = Text("✓ passed", "green") if decision.verdict == "pass" else Text("✗ failed", "red")
+    return word + line(f"  {who}", "dim") + (plain(f"\n  note: {decision.note}") if decision.note else "")
+
+
+def earlier_decisions(output: Json, decisions: list[Decision]) -> Text | None:
+    """The nearest as a word diff, so that a reworded answer takes a second."""
+    if not decisions:
+        return None
+    text = value_text(output)
+    nearest = max(reversed(decisions[-50:]), key=lambda decision: likeness(value_text(decision.output), text))
+    others = [decision for decision in reversed(decisions) if decision is not nearest]
+    old = value_text(nearest.output)
+    diff = (
+        word_diff(old, text) if old != text else Text("the same answer, to an earlier wording of the question", "dim")
+    )
+    shown = [label("Nearest decided answer", "[-was-] {+now+}"), ruling(nearest), diff]
+    if others:
+        shown += [Text(), label("Other decisions", f"{len(others):,}")]
+        shown += [lines(ruling(d), Text(f"  {preview(d.output)}", "dim")) for d in others[:_DECISIONS_SHOWN]]
+    return lines(*shown)

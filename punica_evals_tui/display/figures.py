@@ -1,0 +1,113 @@
+"""Numbers, thresholds and states, as short text. Each state has a word or a sign, never only a colour."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from rich.text import Text
+
+from punica_evals_tui.contracts.results import Metric, SuiteResult, Threshold
+
+NONE = "-"
+MARKS = {
+    "pass": ("✓", "green"),
+    "fail": ("✗", "red"),
+    "error": ("!", "bold red"),
+    "awaiting": ("?", "yellow"),
+    "scored": ("•", "blue"),
+    "missing": ("·", "dim"),
+}
+CHANGE_STYLES = {"worse": "bold red", "better": "bold green", "same": "dim", "unclear": "yellow"}
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def number(value: float | None, *, signed: bool = False) -> str:
+    if value is None:
+        return NONE
+    sign, size = "+" if signed and value else "", abs(value)
+    if size >= 1e7 or 0 < size < 0.0005:
+        return f"{value:{sign}.1e}"
+    digits = 0 if size >= 100 else 3 if 0 < size < 0.005 or 0.995 <= size < 1 else 2
+    return f"{value:{sign}.{digits}f}"
+
+
+def interval(metric: Metric) -> str:
+    return " to ".join(map(number, metric.interval)) if metric.interval else NONE
+
+
+def threshold(bound: Threshold | None) -> str:
+    if bound is None:
+        return NONE
+    parts = [f"{sign}{value:g}" for sign, value in ((">=", bound.min), ("<=", bound.max)) if value is not None]
+    return " ".join(parts + ["no drop"] * bound.no_regression)
+
+
+def money(usd: float | None) -> str:
+    if usd is None:
+        return "unknown"
+    if 0 < usd < 0.000001:
+        return "under $0.000001"
+    return f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.4f}" if usd >= 0.001 else f"${usd:.6f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 90:
+        return f"{seconds:.{1 if seconds < 10 else 0}f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def ago(timestamp: str) -> str:
+    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+    for unit, length in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f} {unit} ago"
+    return "just now"
+
+
+def verdict_word(result: SuiteResult) -> tuple[str, str]:
+    """The word and its colour."""
+    if result.status == "completed":
+        return ("PASS", "green") if result.passed else ("FAIL", "red")
+    return ("NOT RUN", "dim") if result.status == "notRun" else ("UNFINISHED", "yellow")
+
+
+def marks(kinds: Sequence[str], most: int = 10) -> Text:
+    if len(kinds) <= most:
+        return Text.assemble(*(MARKS[kind] for kind in kinds))
+    tallies = [(f"{kinds.count(kind)}{sign}", style) for kind, (sign, style) in MARKS.items() if kind in kinds]
+    return Text(" ").join(Text(*tally) for tally in tallies)
+
+
+def _scale(values: Iterable[float | None]) -> tuple[float, float]:
+    known = [value for value in values if value is not None]
+    low, high = min(known, default=0), max(known, default=1)
+    return (0, 1) if low >= 0 and high <= 1 else (low, high if high > low else low + 1)
+
+
+def sparkline(values: Sequence[float | None]) -> str:
+    """Scores from 0 to 1 keep that scale, so that noise doesn't look like a cliff."""
+    low, high = _scale(values)
+    return "".join(" " if v is None else _BARS[round((v - low) / (high - low) * 7)] for v in values)
+
+
+def interval_bar(metric: Metric, width: int) -> Text:
+    """The interval (━) and mean (●), beside the baseline (◇) and the threshold (│)."""
+    if metric.mean is None:
+        return Text()
+    bounds = [metric.threshold.min, metric.threshold.max] if metric.threshold else []
+    ends = metric.interval or (metric.mean, metric.mean)
+    low, high = _scale([*ends, metric.mean, metric.baseline, *bounds])
+
+    def at(value: float) -> int:
+        return round((value - low) / (high - low) * (width - 1))
+
+    cells = [("━", "blue") if at(ends[0]) <= x <= at(ends[1]) else ("·", "dim") for x in range(width)]
+    for bound in bounds:
+        if bound is not None:
+            cells[at(bound)] = ("│", "bold yellow")
+    if metric.baseline is not None:
+        cells[at(metric.baseline)] = ("◇", "bold")
+    on_baseline = metric.baseline is not None and at(metric.baseline) == at(metric.mean)
+    cells[at(metric.mean)] = ("◆" if on_baseline else "●", "bold blue")
+    return Text.assemble(*cells)

@@ -1,0 +1,58 @@
+"""The one door for text from users and models: whatever it holds, it shows as text."""
+
+import re
+
+from rich.text import Text
+
+from punica_evals_tui.contracts.jsontext import Json
+
+# Controls (ESC and C1 among them), bidi overrides, separators, and what can't be encoded.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+_SHOWN_AT_MOST = 20_000
+
+
+def _escape(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def safe(text: str) -> str:
+    return _UNSAFE.sub(_escape, text.replace("\r\n", "\n")).replace("\t", "    ")
+
+
+def one_line(text: str, most: int = 400) -> str:
+    return safe(text[:most]).replace("\n", " ") + ("..." if len(text) > most else "")
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Never parsed as markup."""
+    return Text(safe(text), style)
+
+
+def line(text: str, style: str = "") -> Text:
+    return Text(one_line(text), style)
+
+
+def value_text(value: Json) -> str:
+    """Text as it is; anything else as YAML, which reads better than JSON."""
+    if isinstance(value, str):
+        return value
+    import yaml
+
+    dumped = yaml.safe_dump(value, allow_unicode=True, sort_keys=False, default_flow_style=None, width=10_000)
+    return dumped.removesuffix("...\n").rstrip("\n")
+
+
+def block(value: Json, style: str = "") -> Text:
+    """A whole value, short of what would freeze a screen."""
+    text = value_text(value)
+    shown = plain(text[:_SHOWN_AT_MOST], style) if text.strip() else Text("(empty)", "italic dim")
+    if len(text) > _SHOWN_AT_MOST:
+        shown.append(f"\n... {len(text) - _SHOWN_AT_MOST:,} more characters: see `show --json`", "italic dim")
+    return shown
+
+
+def lines(*parts: Text | None) -> Text:
+    return Text("\n").join(part for part in parts if part is not None)
