@@ -1,0 +1,20 @@
+"""The command that opens a file at a line in the user's editor."""
+
+import os
+import shlex
+from pathlib import Path
+
+_GOTO_FLAG = {"code", "code-insiders", "codium", "cursor", "windsurf"}
+_PATH_COLON_LINE = {"subl", "zed", "hx", "helix"}
+_LINE_FLAG = {"idea", "pycharm", "webstorm", "kate", "mate"}
+
+
+def editor_command(path: Path, line: int | None) -> list[str]:
+    """Raises ValueError for a setting with an unclosed quote."""
+    command = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "") or ["vi"]
+    name, at = Path(command[0]).name, line or 1
+    if name in _GOTO_FLAG:
+        return [*command, "--goto", f"{path}:{at}"]
+    if name in _PATH_COLON_LINE:
+        return [*command, f"{path}:{at}"]
+    return [*command, *(["--line", str(at)] if name in _LINE_FLAG else [f"+{at}"]), str(path)]
