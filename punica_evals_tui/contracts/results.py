@@ -153,6 +153,7 @@ class SuiteResult(Record):
     seconds: float = 0.0
     baseline_run_id: str | None = None
     baseline_updated: bool = False
+    baseline_unreadable: bool = False
     stopped_because: str | None = None
     first_call_error: str | None = None
     first_engine_error: str | None = None

@@ -73,6 +73,7 @@ class SuiteSetup(Record):
     samples: int = 1
     skipped: int = 0
     partial: bool = False
+    baseline_unreadable: bool = False
     # `kind`, `id`, and every setting that shapes an answer.
     target: dict[str, Json] = Field(default_factory=dict)
     engines: dict[str, dict[str, Json]] = Field(default_factory=dict)

@@ -11,6 +11,9 @@ from punica_evals_tui.display.text import block, line, lines, one_line, plain, v
 from punica_evals_tui.files.dataset import is_message_list
 
 _DECISIONS_SHOWN = 8
+# Below this likeness a word diff is slower to read than the two answers.
+_REWORDED_FROM = 0.25
+_UNLIKE_SHOWN = 400
 
 
 def label(title: str, note: str = "") -> Text:
@@ -56,12 +59,12 @@ def verdict(engine: str, said: Verdict, *, full: bool = True) -> Text:
     if not full:
         return head
     scores = [line(f"  {figures.number(score):>5}  {name}", "dim") for name, score in said.scores.items()]
-    return lines(head, *scores, None if said.detail is None else Text("  detail: ", "dim") + block(said.detail, "dim"))
+    return lines(head, *scores, None if said.detail is None else line("  detail: ", "dim") + block(said.detail, "dim"))
 
 
 def ruling(decision: Decision) -> Text:
-    who = ", ".join(filter(None, (decision.by, decision.at[:10])))
-    word = Text("✓ passed", "green") if decision.verdict == "pass" else Text("✗ failed", "red")
+    who = ", ".join(filter(None, (decision.at[:10], decision.by[:24])))
+    word = line("✓ passed", "green") if decision.verdict == "pass" else line("✗ failed", "red")
     return word + line(f"  {who}", "dim") + (plain(f"\n  note: {decision.note}") if decision.note else "")
 
 
@@ -73,10 +76,13 @@ def earlier_decisions(output: Json, decisions: list[Decision]) -> Text | None:
     nearest = max(reversed(decisions[-50:]), key=lambda decision: likeness(value_text(decision.output), text))
     others = [decision for decision in reversed(decisions) if decision is not nearest]
     old = value_text(nearest.output)
-    diff = (
-        word_diff(old, text) if old != text else Text("the same answer, to an earlier wording of the question", "dim")
-    )
-    shown = [label("Nearest decided answer", "[-was-] {+now+}"), ruling(nearest), diff]
+    if old == text:
+        legend, diff = "", Text("the same answer, to an earlier wording of the question", "dim")
+    elif likeness(old, text) < _REWORDED_FROM:
+        legend, diff = "little in common", block(old[:_UNLIKE_SHOWN], "dim")
+    else:
+        legend, diff = "[-was-] {+now+}", word_diff(old, text)
+    shown = [label("Nearest decided answer", legend), ruling(nearest), diff]
     if others:
         shown += [Text(), label("Other decisions", f"{len(others):,}")]
         shown += [lines(ruling(d), Text(f"  {preview(d.output)}", "dim")) for d in others[:_DECISIONS_SHOWN]]

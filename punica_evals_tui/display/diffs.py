@@ -12,7 +12,7 @@ _MOST_WORDS = 600
 
 
 def _words(text: str) -> list[str]:
-    return re.findall(r"\s+|\w+|[^\w\s]", text[:20_000])[: _MOST_WORDS * 2]
+    return re.findall(r"\s+|\w+(?:['’]\w+)*|[^\w\s]", text[:20_000])[: _MOST_WORDS * 2]
 
 
 def likeness(first: str, second: str) -> float:

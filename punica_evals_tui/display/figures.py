@@ -1,5 +1,6 @@
 """Numbers, thresholds and states, as short text. Each state has a word or a sign, never only a colour."""
 
+import math
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
@@ -17,7 +18,8 @@ MARKS = {
     "missing": ("·", "dim"),
 }
 CHANGE_STYLES = {"worse": "bold red", "better": "bold green", "same": "dim", "unclear": "yellow"}
-_BARS = "▁▂▃▄▅▆▇█"
+# Short of a full cell, so that the sparklines of a table don't run together.
+_BARS = "▁▂▃▄▅▆"
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
@@ -27,7 +29,8 @@ def number(value: float | None, *, signed: bool = False) -> str:
     if size >= 1e7 or 0 < size < 0.0005:
         return f"{value:{sign}.1e}"
     digits = 0 if size >= 100 else 3 if 0 < size < 0.005 or 0.995 <= size < 1 else 2
-    return f"{value:{sign}.{digits}f}"
+    # Nearly all is not all.
+    return f"{math.copysign(0.999, value) if 0.999 < size < 1 else value:{sign}.{digits}f}"
 
 
 def interval(metric: Metric) -> str:
@@ -88,7 +91,7 @@ def _scale(values: Iterable[float | None]) -> tuple[float, float]:
 def sparkline(values: Sequence[float | None]) -> str:
     """Scores from 0 to 1 keep that scale, so that noise doesn't look like a cliff."""
     low, high = _scale(values)
-    return "".join(" " if v is None else _BARS[round((v - low) / (high - low) * 7)] for v in values)
+    return "".join(" " if v is None else _BARS[round((v - low) / (high - low) * (len(_BARS) - 1))] for v in values)
 
 
 def interval_bar(metric: Metric, width: int) -> Text:

@@ -161,7 +161,7 @@ def run_report(result: RunResult, *, drawn: bool = False) -> Text:
     parts = [suite_report(suite, drawn=drawn) for suite in result.suites]
     if len(result.suites) > 1:
         passed = sum(suite.passed for suite in result.suites)
-        word = Text("PASS", "bold green") if result.passed else Text("FAIL", "bold red")
+        word = line("PASS", "bold green") if result.passed else line("FAIL", "bold red")
         parts.append(word + f" {passed} of {count(len(result.suites), 'suite')} passed")
     if stopped := next((s for s in result.suites if s.status in ("interrupted", "error")), None):
         parts.append(Text(f"Finished calls are kept. To make the rest: punica-evals resume {stopped.run_id}"))

@@ -27,12 +27,12 @@ def one_line(text: str, most: int = 400) -> str:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Never parsed as markup."""
-    return Text(safe(text), style)
+    """Never parsed as markup. The style is a span, so it doesn't spread to text added later."""
+    return Text().append(safe(text), style)
 
 
 def line(text: str, style: str = "") -> Text:
-    return Text(one_line(text), style)
+    return Text().append(one_line(text), style)
 
 
 def value_text(value: Json) -> str:
@@ -48,7 +48,7 @@ def value_text(value: Json) -> str:
 def block(value: Json, style: str = "") -> Text:
     """A whole value, short of what would freeze a screen."""
     text = value_text(value)
-    shown = plain(text[:_SHOWN_AT_MOST], style) if text.strip() else Text("(empty)", "italic dim")
+    shown = plain(text[:_SHOWN_AT_MOST], style) if text.strip() else Text().append("(empty)", "italic dim")
     if len(text) > _SHOWN_AT_MOST:
         shown.append(f"\n... {len(text) - _SHOWN_AT_MOST:,} more characters: see `show --json`", "italic dim")
     return shown

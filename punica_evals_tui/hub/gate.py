@@ -41,6 +41,8 @@ def _metric_causes(result: SuiteResult) -> Iterator[str]:
             yield _miss(name, metric.mean, threshold)
         if threshold.no_regression and result.baseline_run_id:
             yield from _regression(name, metric)
+        elif threshold.no_regression and result.baseline_unreadable:
+            yield f"{name} has noRegression, but the baseline can't be read"
 
 
 def _miss(name: str, mean: float, threshold: Threshold) -> str:
@@ -99,5 +101,5 @@ def _notes(result: SuiteResult, rules: Rules) -> Iterator[str]:
         yield f"a person rejected {count(counts.rejected, 'answer')}"
     if counts.awaiting:
         yield f"{count(counts.awaiting, 'answer awaits', 'answers await')} a person"
-    if rules.guards_regression and not result.baseline_run_id:
+    if rules.guards_regression and not (result.baseline_run_id or result.baseline_unreadable):
         yield "there is no baseline yet, so noRegression had nothing to compare with"

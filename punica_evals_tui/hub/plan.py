@@ -9,7 +9,7 @@ from punica_evals_tui.contracts.cases import Case
 from punica_evals_tui.contracts.errors import BadInput, Problem, bad, collecting, suggest
 from punica_evals_tui.contracts.jsontext import Json, as_text, digest
 from punica_evals_tui.contracts.runs import RunOptions, SuiteSetup
-from punica_evals_tui.files.baseline import Baseline, Baselines, read_baselines, read_baselines_at
+from punica_evals_tui.files.baseline import Baseline, read_baselines, read_baselines_at
 from punica_evals_tui.files.evals_yaml import EngineConfig
 from punica_evals_tui.files.journal import Replay
 from punica_evals_tui.files.jsonl import MOST_PROBLEMS
@@ -126,20 +126,20 @@ class Planner:
                 self._problems.append(Problem(f"there is no case '{case_id}'", suggest(case_id, known)))
 
     def _attach_baselines(self, plans: list[Plan]) -> None:
-        ref, baselines = self._options.baseline_ref, Baselines()
+        workspace, ref = self._workspace, self._options.baseline_ref
         try:
-            file = self._workspace.baseline_file
-            baselines = read_baselines_at(self._workspace.root, ref) if ref else read_baselines(file)
+            stored = read_baselines_at(workspace.root, ref) if ref else read_baselines(workspace.baseline_file)
+            for plan in plans:
+                plan.baseline = stored.get(plan.suite.id)
+                if ref and plan.baseline is None:
+                    plan.warn(f"{ref} has no baseline for '{plan.suite.id}'")
         except BadInput as error:
             # Without this way through, a fresh clone could make no run to give `baseline --force`.
-            if ref or not self._options.no_baseline or any(p.setup.rules.guards_regression for p in plans):
+            if ref or not self._options.no_baseline:
                 raise
             for plan in plans:
                 plan.warn(str(error))
-        for plan in plans:
-            plan.baseline = baselines.get(plan.suite.id)
-            if ref and plan.baseline is None:
-                plan.warn(f"{ref} has no baseline for '{plan.suite.id}'")
+                plan.setup = plan.setup.model_copy(update={"baseline_unreadable": True})
 
     async def _ready(self, endpoint: Endpoint) -> Endpoint:
         if isinstance(endpoint, ModelEndpoint) and self._options.max_cost and not endpoint.has_price:

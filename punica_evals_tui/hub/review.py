@@ -70,10 +70,9 @@ class Review:
                 row.unjudged = row.unjudged or sample.all_declined(len(self._setup.engines))
         if decisions:
             input_hash = case.input_hash
-            rejected = any(decision.verdict == "fail" for decision in decisions)
             for row in rows.values():
                 row.decision = next((d for d in reversed(decisions) if d.holds_for(row.output, input_hash)), None)
-                row.after_rejection = rejected and row.decision is None
+                row.after_rejection = row.decision is None and self._was_rejected(case_id)
         return list(rows.values())
 
     def refresh(self, case_id: str) -> None:
@@ -82,8 +81,13 @@ class Review:
         rows = [row for row in self.rows_of(case_id) if row.unjudged or row.decision]
         if rows or case_id in self._rows:
             self._rows[case_id] = rows
-            self._urgent.setdefault(case_id, any(d.verdict == "fail" for d in self.decisions(case_id)))
+            self._was_rejected(case_id)
         self._count(rows, 1)
+
+    def _was_rejected(self, case_id: str) -> bool:
+        if case_id not in self._urgent:
+            self._urgent[case_id] = any(decision.verdict == "fail" for decision in self.decisions(case_id))
+        return self._urgent[case_id]
 
     def _count(self, rows: list[Row], sign: int) -> None:
         for row in rows:

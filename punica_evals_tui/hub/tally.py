@@ -118,9 +118,9 @@ class Tally:
         return {case_id: stats.mean(scores) for case_id, scores in self.scores.get(metric, {}).items()}
 
     def metrics(self, baseline_means: dict[str, float]) -> dict[str, Metric]:
-        """Those with a threshold first, as they were written."""
+        """Those with a threshold first, as they were written; then as the engines report them."""
         thresholds = self.setup.rules.thresholds
-        names = dict.fromkeys([*thresholds, *sorted(self.owners), OK_RATE])
+        names = dict.fromkeys([*thresholds, *self.owners, OK_RATE])
         return {name: self._metric(name, thresholds.get(name), baseline_means.get(name)) for name in names}
 
     def _metric(self, name: str, threshold: Threshold | None, baseline: float | None) -> Metric:

@@ -14,7 +14,7 @@ from punica_evals_tui.display.text import lines
 from punica_evals_tui.files.records import RunStore
 from punica_evals_tui.hub.state import SuiteState
 
-_SIDE_BY_SIDE_FROM = 46
+_SIDE_BY_SIDE_FROM = 42
 _SHOWN = 5
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import ClassVar
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -43,6 +44,7 @@ class AwaitingScreen(Deciding[Item]):
         self._with_decided = False
         self._status = Label(id="status", one_line=True)
         self._last_suite = ""
+        self._id_width = 0
         self._last_step = Text()
 
     def body(self) -> ComposeResult:
@@ -77,6 +79,9 @@ class AwaitingScreen(Deciding[Item]):
 
     def draw(self) -> None:
         super().draw()
+        # Only ever grows, so that the column holds still as rows go.
+        nearby = self.rows.items[self.rows.cursor : self.rows.cursor + 200]
+        self._id_width = max([self._id_width, *(cell_len(_case_of(item)[2]) for item in nearby)])
         suite = self._last_suite or (item.suite if (item := self.rows.current) else "")
         verdict = Text()
         if (state := self.panel.board.states.get(suite)) and not state.live:
@@ -85,7 +90,7 @@ class AwaitingScreen(Deciding[Item]):
 
     def draw_row(self, item: Item, width: int) -> Text:
         name = line(_case_of(item)[2])
-        name.truncate(min(width // 3, 16), overflow="ellipsis", pad=True)
+        name.truncate(min(width // 3, self._id_width), overflow="ellipsis", pad=True)
         if isinstance(item, Approval):
             return Text.assemble(("» ", "bold blue"), name, " ", line(f"approve {item.capability}?", "blue"))
         mark = figures.MARKS[item.decision.verdict if item.decision else "awaiting"]

@@ -19,7 +19,8 @@ T = TypeVar("T")
 class Browser(PanelScreen, Generic[T]):
     AUTO_FOCUS = "#rows"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "filter", "Filter"),
+        # Priority, so that what is typed right after it reaches the filter.
+        Binding("slash", "filter", "Filter", priority=True),
         Binding("escape", "back", "Back"),
         Binding("J", "scroll_detail(1)", show=False),
         Binding("K", "scroll_detail(-1)", show=False),
@@ -57,7 +58,7 @@ class Browser(PanelScreen, Generic[T]):
 
     @property
     def detail_width(self) -> int:
-        return self._detail.size.width or self.app.size.width // 2
+        return self._detail.size.width or self.app.size.width * 9 // 16
 
     def body(self) -> ComposeResult:
         yield Horizontal(Vertical(self.rows, self._filter, id="side"), self._pane)
@@ -85,6 +86,10 @@ class Browser(PanelScreen, Generic[T]):
                 self._pane.scroll_home(animate=False, immediate=True)
             self._shown = shown
             self._detail.update(shown[1])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        # While one types a filter, even the keys with priority are only letters.
+        return self.focused is not self._filter or action not in ("filter", "note")
 
     def on_row_list_moved(self) -> None:
         self._draw_detail()

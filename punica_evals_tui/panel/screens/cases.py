@@ -86,7 +86,7 @@ class CasesScreen(Browser[str]):
             )
             for sample in samples[:_SAMPLES_SHOWN]
         ]
-        now = lines(label("This run", "Enter opens each"), *shown or [Text("No answer yet.", "dim")])
+        now = lines(label("This run"), *shown or [Text("No answer yet.", "dim")])
         return Group(head, Text(), self._inspection.beside_baseline(item, now, self.detail_width) if drop else now)
 
     def when_empty(self) -> Text:

@@ -33,7 +33,7 @@ class Deciding(Browser[T]):
         Binding("n", "rule('fail')", "Fail"),
         Binding("Y", "rule_case('pass')", "Whole case", key_display="Y/N"),
         Binding("N", "rule_case('fail')", show=False),
-        Binding("c", "note", "Note"),
+        Binding("c", "note", "Note", priority=True),
         Binding("u", "undo", "Undo"),
     ]
 
@@ -84,7 +84,7 @@ class Deciding(Browser[T]):
         for row in rows:
             self._notes.pop(row.key, None)
 
-    def action_note(self) -> None:
+    async def action_note(self) -> None:
         if (item := self.rows.current) is None or (row := self.row_of(item)) is None:
             return
 
@@ -96,7 +96,9 @@ class Deciding(Browser[T]):
                 self._notes[row.key] = note
             self.redraw()
 
-        self.app.push_screen(NoteDialog(row.decision.note if row.decision else self._notes.get(row.key, "")), keep)
+        await self.app.push_screen(
+            NoteDialog(row.decision.note if row.decision else self._notes.get(row.key, "")), keep
+        )
 
     def action_undo(self) -> None:
         with self.panel.reporting():

@@ -21,6 +21,9 @@ class NoteDialog(ModalScreen[str | None]):
         field.border_title, field.border_subtitle = "Note", "Enter keeps it, Esc cancels"
         yield field
 
+    def on_mount(self) -> None:
+        self.set_focus(self.query_one(Input))
+
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
         self.dismiss(self._note if event.value == self._shown else event.value.strip())

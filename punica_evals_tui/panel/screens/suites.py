@@ -54,6 +54,8 @@ class SuitesScreen(PanelScreen):
         Binding("w", "report", show=False),
         Binding("t", "agreement", show=False),
         Binding("slash", "filter", show=False),
+        Binding("J", "scroll_view(1)", show=False),
+        Binding("K", "scroll_view(-1)", show=False),
         Binding("left", "fold(True)", show=False),
         Binding("right", "fold(False)", show=False),
         Binding("space", "fold(None)", show=False),
@@ -126,7 +128,7 @@ class SuitesScreen(PanelScreen):
         state = board.states.get(name)
         if case_id is None:
             fold = "▾ " if name in (self._unfolded or ()) else "▸ "
-            left = Text(fold, "dim") + line(name, "bold")
+            left = line(fold, "dim") + line(name, "bold")
             if (state and state.live) or (run and name in run.queued):
                 right = Text("running" if state and state.live else "queued", "blue")
             else:
@@ -147,6 +149,9 @@ class SuitesScreen(PanelScreen):
     def on_row_list_moved(self) -> None:
         if self.selected != self._drawn:
             self._draw_suite()
+
+    def action_scroll_view(self, direction: int) -> None:
+        self._view.scroll_relative(y=direction * self._view.size.height // 2, animate=False)
 
     def action_fold(self, fold: bool | None) -> None:
         if (name := self.selected) and self._unfolded is not None:

@@ -125,5 +125,6 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             style += self.get_component_rich_style("row-list--cursor")
         text = self._draw(self.items[index], width)
         text.truncate(width, overflow="ellipsis", pad=True)
-        row = Text.assemble((("▌" if self.has_focus else "▏") if selected else " ", "magenta"), text)
+        marker = ("▌", "magenta") if self.has_focus else ("›", "dim")
+        row = Text.assemble(marker if selected else " ", text)
         return Strip(row.render(self.app.console), width + 1).apply_style(style)

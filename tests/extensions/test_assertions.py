@@ -1,0 +1,115 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from punica_evals_tui import CallFailed
+from punica_evals_tui.extensions.assertions.engine import score
+from punica_evals_tui.extensions.assertions.expectations import check
+from tests.support.project import case
+from tests.support.server import say
+
+# Model-labelled.
+TABLE = [
+    json.loads(row) for row in (Path(__file__).parent.parent / "fixtures/assertions.jsonl").read_bytes().splitlines()
+]
+
+
+async def verdict(output, call=None, **expect):
+    return await score({"output": output, "expect": expect, "target": {"call": call or {}}})
+
+
+def test_every_row_of_the_table_gets_its_verdict_through_a_real_run(project, server):
+    rows = {row["name"]: row for row in TABLE}
+    project.suite([{"id": name, "input": name, "expect": row["expect"]} for name, row in rows.items()])
+    server.answer = lambda r: say(rows[r.question]["answer"], rows[r.question].get("finishReason", "stop"))
+    assert project.run().counts.engine_errors == 0
+    assert {sample.case_id: sample.passed for sample in project.samples()} == {n: r["pass"] for n, r in rows.items()}
+
+
+@pytest.mark.parametrize(
+    ("output", "expect", "passes"),
+    [
+        ("It is −4", {"number": -4}, True),
+        ("a loss of -$1,200.50", {"number": -1200.5}, True),
+        ("about .5", {"number": 0.5}, True),
+        ("COVID-19", {"number": 19}, True),
+        ("1,2,3", {"number": 3}, True),
+        ("9007199254740993", {"number": 9007199254740992}, False),
+        ("no digits", {"number": 0}, False),
+        ("abab", {"regex": r"(?<pair>ab)\k<pair>"}, True),
+        ({"city": "Łódź"}, {"contains": "łódź", "json": True}, True),
+        ({"a": 1}, {"equals": {"a": 1}}, True),
+        (0, {"equals": "0"}, True),
+        (False, {}, True),
+        (None, {}, False),
+        ("prose", {"json": False}, True),
+        ("```json\n1\n```\n```json\n2\n```", {"json": True}, False),
+        ("1. Run:\n   ```sh\n   ls\n   ```", {"code": True}, True),
+        ("* * *", {"minItems": 1}, False),
+        ("<think>never closed", {}, False),
+        ('"b"', {"jsonSchema": {"$ref": "#/$defs/a", "$defs": {"a": {"pattern": "^a"}}}}, False),
+    ],
+)
+async def test_more_verdicts(output, expect, passes):
+    assert (await verdict(output, **expect))["pass"] is passes
+
+
+async def test_each_check_has_its_own_score_and_reason():
+    found = await verdict("one two", {"latencyMs": 30, "costUsd": 0.2}, contains="one", maxLatencyMs=20, maxCostUsd=0.2)
+    assert found["scores"] == {"assert.pass": 0, "assert.contains": 1, "assert.maxLatencyMs": 0, "assert.maxCostUsd": 1}
+    assert found["reason"] == "maxLatencyMs: 30 is over 20"
+
+
+async def test_an_unknown_cost_is_an_error_and_not_a_pass():
+    with pytest.raises(CallFailed, match="unknown"):
+        await verdict("x", {"costUsd": None}, maxCostUsd=1)
+
+
+@pytest.mark.parametrize(
+    "expect",
+    [{"regex": "^(a|aa)+$"}, {"jsonSchema": {"additionalProperties": False, "patternProperties": {"^(a|aa)+$": {}}}}],
+)
+async def test_a_runaway_regex_is_an_error(expect):
+    text = "a" * 60 + "!"
+    with pytest.raises(CallFailed, match="limit of 1 s"):
+        await verdict(text if "regex" in expect else {text: 1}, **expect)
+
+
+@pytest.mark.parametrize(
+    ("expect", "said"),
+    [
+        ({"contain": ["x"]}, "unknown check 'contain'"),
+        ({"contains": ["x"], "max_words": 3}, "unknown check 'max_words'"),
+        ({"regex": "(ab"}, "not a valid regular expression"),
+        ({"regex": "\bword"}, "backspace"),
+        ({"regex": "((a{1000}){1000}){1000}"}, "limit"),
+        ({"contains": [""]}, "empty text"),
+        ({"contains": None}, "must be text"),
+        ({"containsAny": []}, "empty list"),
+        ({"minWords": 5, "maxWords": 4}, "no answer can pass"),
+        ({"json": "true"}, "true or false"),
+        ({"number": "1,5"}, "must be a number"),
+        ({"jsonSchema": {"type": "text"}}, "not a valid JSON Schema"),
+        ("Paris", "must be an object"),
+    ],
+)
+def test_a_broken_expectation_is_refused(expect, said):
+    (problem,) = check({"cases": [{"caseId": "a", "expect": expect}]})["problems"]
+    assert said in problem["message"]
+
+
+def test_a_key_that_no_engine_reads_gets_a_warning(project):
+    project.suite([case("a", contains="a", tone="warm")])
+    assert "no engine of this suite reads 'tone'" in project.run().warnings[0]
+
+
+async def test_a_schema_never_fetches_a_ref(server):
+    schema = {"$ref": f"{server.origin}/schema.json"}
+    assert (
+        "nothing is ever fetched"
+        in check({"cases": [{"caseId": "a", "expect": {"jsonSchema": schema}}]})["problems"][0]["message"]
+    )
+    with pytest.raises(Exception, match="Unresolvable"):
+        await verdict("{}", jsonSchema=schema)
+    assert server.requests == []

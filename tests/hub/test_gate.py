@@ -1,0 +1,97 @@
+import pytest
+
+from tests.support.project import case, passing
+from tests.support.server import refuse, say
+
+HALF = [*passing(1), case("bad", contains="never")]
+
+
+@pytest.mark.parametrize(
+    ("bound", "passes", "said"),
+    [
+        (0.5, True, "assert failed 1 of 2 answers"),
+        (0, True, "every threshold is met"),
+        (0.500001, False, "assert.pass 0.5 is below 0.500001"),
+        ({"max": 0}, False, "assert.pass 0.5 is above 0"),
+    ],
+)
+def test_a_mean_against_its_threshold(project, bound, passes, said):
+    project.suite(HALF, thresholds={"assert.pass": bound})
+    result = project.run()
+    assert (result.passed, result.metrics["assert.pass"].met) == (passes, passes)
+    assert said in result.reason
+
+
+def test_float_error_does_not_miss_a_threshold_and_a_near_miss_shows_its_digits(project):
+    project.engine("e", "{'scores': {'x': 0.7 - 0.4, 'y': 0.8996}}")
+    project.suite([case("a")], engines=["e"], thresholds={"x": 0.3, "y": 0.9})
+    assert project.run().reason == "y 0.8996 is below 0.9"
+
+
+def test_a_threshold_on_a_metric_nobody_reports_fails_with_the_nearest(project):
+    project.suite(passing(1), thresholds={"assert.pas": 0})
+    assert project.run().reason == "assert.pas has a threshold but got no score (did you mean assert.pass?)"
+
+
+def test_a_failed_verdict_fails_unless_its_engine_has_a_threshold(project):
+    project.suite(HALF, thresholds={"target.okRate": 1})
+    assert (project.run().passed, project.run().reason) == (False, "assert failed 1 answer")
+
+
+def test_an_engine_error_is_never_a_score(project):
+    project.engine("e", "{'scores': {'x': 1 / (p['caseId'] == 'c0')}}")
+    project.suite(passing(4), engines=["e"], thresholds={"x": 0.9})
+    result = project.run()
+    assert (result.passed, result.metrics["x"].n, result.metrics["x"].mean) == (False, 1, 1)
+    assert "3 engine errors, 1 of 4 scored (e: ZeroDivisionError" in result.reason
+    project.suite(passing(4), engines=["e"], thresholds={"x": 0.9}, maxEngineErrors=3)
+    assert project.run().passed
+
+
+def test_failed_calls_are_counted_but_fail_only_through_ok_rate(project, server):
+    server.answer = lambda request: refuse(400) if request.question == "ok 0" else "ok"
+    project.suite(passing(4))
+    result = project.run()
+    assert (result.passed, result.metrics["assert.pass"].n, result.metrics["target.okRate"].mean) == (True, 3, 0.75)
+    assert "1 call failed (HTTP 400" in result.reason
+    project.suite(passing(4), thresholds={"target.okRate": 1})
+    assert not project.run().passed
+
+
+@pytest.mark.parametrize(
+    ("cases", "fields", "answer", "said"),
+    [
+        (passing(2), {}, refuse(400), "no call answered"),
+        ([case("a") | {"skip": True}], {}, "x", "every case is skipped"),
+        ([case("a")], {"thresholds": {"target.okRate": 1}}, "x", "no answer was scored, judged or decided"),
+        ([case("a")], {"engines": []}, "x", "no answer was scored, judged or decided"),
+        ([case("a")], {"engines": [], "thresholds": {"target.okRate": 1}}, say(" "), "target.okRate 0 is below 1"),
+        ([*passing(1), case("a")], {"maxAwaiting": 0}, "ok", "maxAwaiting 0"),
+    ],
+)
+def test_the_gate_never_passes_on_nothing(project, server, cases, fields, answer, said):
+    server.answer = answer
+    project.suite(cases, **fields)
+    result = project.run()
+    assert (result.status, result.passed) == ("completed", False)
+    assert said in result.reason
+
+
+def test_a_suite_without_engines_can_pass_on_ok_rate_and_0_and_false_are_output(project):
+    project.capability("echo", "def f(p): return p")
+    project.suite([case("zero", 0), case("no", False)], target="echo", engines=[], thresholds={"target.okRate": 1})
+    assert project.run().reason == "every threshold is met; 2 answers await a person"
+
+
+def test_no_suite_is_bad_input(project):
+    project.suites()
+    assert "no suite to run" in project.refusal()
+
+
+def test_on_failure_stop_leaves_later_suites_unstarted(project, server):
+    later = project.entry("later", passing(1, "later"))
+    project.suites(project.entry("s", HALF), project.entry("t", HALF, onFailure="stop"), later)
+    result = project.json("run", code=1)
+    assert [suite["status"] for suite in result["suites"]] == ["completed", "completed", "notRun"]
+    assert len(server.requests) == 4
+    assert result["reason"].startswith("s: assert failed 1 answer; t: ")

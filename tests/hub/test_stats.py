@@ -1,0 +1,83 @@
+import random
+
+import numpy as np
+import pytest
+from scipy import stats as scipy_stats
+
+from punica_evals_tui.contracts.results import Rules, Threshold
+from punica_evals_tui.contracts.runs import SuiteSetup
+from punica_evals_tui.contracts.samples import Sample, Verdict
+from punica_evals_tui.hub import stats
+from punica_evals_tui.hub.tally import Tally
+
+
+def metric_of(cases, threshold=None):
+    setup = SuiteSetup(id="s", engines={"e": {}}, rules=Rules(thresholds={"x": threshold} if threshold else {}))
+    samples = [
+        Sample(str(name), n, "a", None, {"latencyMs": 1}, {"e": Verdict({"x": score})})
+        for name, scores in enumerate(cases)
+        for n, score in enumerate(scores, 1)
+    ]
+    return Tally(setup, samples).metrics({})["x"]
+
+
+def t_interval(values):
+    return scipy_stats.t.interval(0.95, len(values) - 1, np.mean(values), scipy_stats.sem(values))
+
+
+def scipy_p(deltas, resamples):
+    side = "less" if sum(deltas) < 0 else "greater"
+    options = {"permutation_type": "samples", "alternative": side, "n_resamples": resamples, "rng": 1}
+    return scipy_stats.permutation_test((np.array(deltas),), np.sum, vectorized=True, **options).pvalue
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_figures_agree_with_numpy_and_scipy(seed):
+    rng, scale = random.Random(seed), 1 if seed % 2 else 50
+    cases = [[rng.random() * scale for _ in range(rng.randint(1, 5))] for _ in range(rng.choice([3, 20, 400]))]
+    metric, flat, means = metric_of(cases, Threshold(min=0.5)), np.concatenate(cases), [np.mean(c) for c in cases]
+    assert metric.mean == pytest.approx(np.mean(means))
+    assert (metric.p50, metric.p95) == pytest.approx(tuple(np.percentile(flat, [50, 95])))
+    assert metric.variance == pytest.approx(np.mean([np.var(c, ddof=1) for c in cases if len(c) > 1]))
+    assert metric.pass_rate == pytest.approx(np.mean(flat >= 0.5))
+    expected = np.clip(t_interval([*means, 0, 1]), 0, 1) if scale == 1 else t_interval(means)
+    assert metric.interval == pytest.approx(tuple(expected), abs=1e-8)
+
+
+def test_figures_that_cannot_be_had_are_null():
+    metric = metric_of([[7.0]])
+    assert (metric.variance, metric.pass_rate, metric.interval) == (None, None, None)
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 3, 4, 11, 30, 199, 200, 20_000])
+def test_t_quantiles_agree_with_scipy(freedom):
+    assert stats.t_quantile(0.975, freedom) == pytest.approx(scipy_stats.t.ppf(0.975, freedom), rel=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_exact_test_agrees_with_scipy(seed):
+    rng = random.Random(seed)
+    draw = (lambda: rng.randint(0, 5) / 5) if seed % 2 else rng.random
+    deltas = stats.differences([(draw(), draw()) for _ in range(rng.randint(4, 12))])
+    assert stats.sign_flip(deltas) == pytest.approx(scipy_p([round(d * 5, 9) for d in deltas], np.inf))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_seeded_test_agrees_with_scipy_and_ignores_order(seed):
+    rng = random.Random(seed)
+    deltas = [rng.randint(-5, 4) / 5 if seed % 2 else rng.gauss(-0.1, 1) for _ in range(150)]
+    assert stats.sign_flip(deltas) == pytest.approx(scipy_p([round(d * 5, 9) for d in deltas], 30_000), abs=0.025)
+    assert stats.sign_flip(deltas) == stats.sign_flip(deltas[::-1])
+
+
+def test_directions():
+    assert stats.direction(stats.differences([(0.1 + 0.2, 0.3)])) == ("same", None)
+    assert stats.direction([-1] * 4) == ("unclear", 1 / 16)
+    assert stats.direction([-1] * 5 + [0] * 50) == ("worse", 1 / 32)
+    assert stats.direction([-1] * 5, lower_is_better=True)[0] == "better"
+
+
+def test_kappa():
+    pairs = [(True, True)] * 20 + [(True, False)] * 5 + [(False, True)] * 10 + [(False, False)] * 15
+    assert stats.kappa(pairs) == pytest.approx(0.4)
+    assert stats.kappa([(True, True)] * 3) is None

@@ -1,0 +1,76 @@
+import json
+
+import pytest
+
+from tests.support.project import passing
+
+GATE = {"id": "evals", "kind": "gate", "capability": "evals.suite.run", "input": {"suite": "s"}}
+SHIP = {"id": "ship", "capability": "ship", "input": {"gate": "${evals}", "text": "passed: ${evals.pass}"}}
+
+
+@pytest.fixture
+def flow(project):
+    project.capability("ship", command=["tee", "shipped.json"])
+    project.suite(passing(2), thresholds={"assert.pass": 0.9})
+    return lambda *stages: project.write(".punica/mlops.yaml", {"version": 1, "stages": list(stages)})
+
+
+def shipped(project):
+    return (project.root / "shipped.json").exists()
+
+
+def test_a_passing_gate_lets_the_next_stage_run_with_its_answer(project, flow):
+    flow(GATE, SHIP)
+    result = project.json("pipeline")
+    given = json.loads((project.root / "shipped.json").read_text())
+    assert (given["gate"]["pass"], given["text"]) == (True, "passed: true")
+    trail = project.json_lines("audit")
+    assert {row["traceId"] for row in trail} == {result["traceId"]}
+    assert {"evals.suite.run", "llm.chat", "ship"} <= {row["capability"] for row in trail}
+
+
+def test_a_failing_gate_stops_it_and_names_the_metric(project, server, flow):
+    server.answer = "no"
+    flow(GATE, SHIP)
+    assert "assert.pass 0 is below 0.9" in project.cli("pipeline", code=1).stdout
+    assert not shipped(project)
+
+
+def test_on_failure_continue_goes_on_but_never_passes(project, server, flow):
+    server.answer = "no"
+    flow(GATE | {"onFailure": "continue"}, SHIP)
+    project.cli("pipeline", code=1)
+    assert shipped(project)
+
+
+@pytest.mark.parametrize("answer", ["None", "{'pass': 'true'}", "{'reason': 'fine'}", "1 / 0"])
+def test_a_gate_that_does_not_say_pass_has_not_passed(project, flow, answer):
+    project.capability("vague", f"def f(p): return {answer}")
+    flow(GATE | {"capability": "vague"}, SHIP)
+    assert [stage["status"] for stage in project.json("pipeline", code=1)["stages"]] == ["failed", "notRun"]
+
+
+def test_stages_that_cannot_run_are_named_before_any_starts(project, server, flow):
+    flow(GATE, {"id": "train", "kind": "pipeline"}, {"id": "deploy", "capability": "mlops.deploy"}, SHIP)
+    said = project.cli("pipeline", code=2).stderr
+    assert ("'train'" in said, "'mlops.deploy'" in said, server.requests) == (True, True, [])
+    assert "Add --stage evals" in project.cli("pipeline", "--stage", "ship", code=2).stderr
+    stages = project.json("pipeline", "--stage", "evals", "--stage", "ship")["stages"]
+    assert [stage["status"] for stage in stages] == ["passed", "skipped", "skipped", "passed"]
+
+
+def test_a_stage_waits_for_its_approval(project, flow):
+    project.capability("ship", command=["tee", "shipped.json"], approval="step")
+    flow(GATE, SHIP)
+    assert "--approve ship" in project.cli("pipeline", code=3).stdout
+    assert not shipped(project)
+    project.cli("pipeline", "--approve", "ship")
+    assert shipped(project)
+
+
+def test_invoke_prints_the_answer_and_exits_by_it(project, server, flow):
+    assert json.loads(project.cli("invoke", "evals.suite.run").stdout)["pass"] is True
+    server.answer = "no"
+    assert "assert.pass" in project.cli("invoke", "evals.suite.run", "--input", '{"suite": "s"}', code=1).stdout
+    for wrong in ('{"suite": "t"}', '{"suit": "s"}', "{"):
+        project.cli("invoke", "evals.suite.run", "--input", wrong, code=2)
