@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays short."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 from punica_evals_tui.cli import calling, inspecting, past, people, running, setup
 from punica_evals_tui.cli.output import Output
 from punica_evals_tui.contracts.errors import BadInput, ExitCode, Unfinished, bad
+from punica_evals_tui.tuning import tune_process
 from punica_evals_tui.version import __version__
 
 
@@ -47,7 +49,11 @@ def _panel(suites: list[str]) -> ExitCode:
     from punica_evals_tui.panel.app import EvalsApp
 
     os.chdir(workbench.root)
+    # The last runs may be large, and stay for long: keep the collector from walking them.
+    gc.disable()
     app = EvalsApp(workbench, sources)
+    gc.freeze()
+    gc.enable()
     app.run()
     return ExitCode.UNFINISHED if app.return_code else ExitCode.PASSED
 
@@ -58,6 +64,7 @@ for _module in (setup, running, calling, inspecting, people, past):
 
 
 def main() -> NoReturn:
+    tune_process()
     output = Output()
     # Under LC_ALL=C, Python hands over each non-ASCII byte of an argument as a surrogate.
     arguments = [_as_typed(argument) for argument in sys.argv[1:]]
@@ -79,6 +86,7 @@ def main() -> NoReturn:
     threads = sys.modules.get("punica_evals_tui.gateway.threads")
     if threads and threads.any_abandoned():
         os._exit(code)  # a stuck capability may hold threads that a normal exit would wait for
+    gc.freeze()  # or the exit would first walk all that a run made
     sys.exit(code)
 
 

@@ -1,7 +1,6 @@
 """What every command that makes calls shares: signals, progress, reports and the exit code."""
 
 import asyncio
-import gc
 import os
 import signal
 from collections.abc import Callable, Coroutine
@@ -26,9 +25,6 @@ Work = Callable[[Workbench, Control], Coroutine[Any, Any, T]]
 def drive(output: Output, workbench: Workbench, work: Work[T], given: dict[str, Grant] | None = None) -> T:
     output.reserve()
     os.chdir(workbench.root)  # so that a Python capability finds its files from any folder
-    # A run makes many objects and few cycles, and a full collection stalls every call in flight.
-    gc.freeze()
-    gc.set_threshold(20_000, 20, 100)
 
     async def main(control: Control) -> T:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -86,13 +86,20 @@ class Server:
     async def send(self, body: str | None, url: httpx.URL | None = None) -> Response:
         """POST the body, or GET without one. The caller bounds the time."""
         self._transport = self._transport or self._connect()
-        method, content = ("GET", None) if body is None else ("POST", body.encode())
-        request = httpx.Request(method, url or self.url, headers=self._headers, content=content, extensions=_EXTENSIONS)
+        method, content = ("GET", b"") if body is None else ("POST", body.encode())
+        # As a stream, or httpx would work out Host and Content-Length, which aiohttp does anyway.
+        request = httpx.Request(
+            method, url or self.url, headers=self._headers, stream=httpx.ByteStream(content), extensions=_EXTENSIONS
+        )
+        request.read()
         try:
             response = await self._transport.handle_async_request(request)
             try:
                 data = bytearray()
-                async for chunk in response.aiter_bytes():
+                # httpx's decoders cost a tenth of a call, and we ask for no compression.
+                compressed = any(name.lower() == b"content-encoding" for name, _ in response.headers.raw)
+                assert isinstance(response.stream, httpx.AsyncByteStream)
+                async for chunk in response.aiter_bytes() if compressed else response.stream:
                     data += chunk
                     if len(data) > limits.ANSWER_BYTES:
                         raise too_large()

@@ -18,6 +18,9 @@ from punica_evals_tui.hub.engines import Engine, read_verdict
 from punica_evals_tui.hub.plan import Plan
 
 _SHARED_VERDICTS = 1000
+# Calls that start in one turn of the event loop come back in one, and then each waits for all the
+# others to be read and scored. Started a few at a time, they overlap with that work instead.
+_STARTS_PER_TURN = 16
 
 
 def needs_call(sample: Sample | None) -> bool:
@@ -40,6 +43,7 @@ class Runner:
         self._plan, self._gateway, self._journal, self._listener = plan, gateway, journal, listener
         self._workers: set[asyncio.Task[None]] = set()
         self._queue = self._unfinished()
+        self._turnstile = asyncio.Semaphore(_STARTS_PER_TURN)
         self._seen: dict[object, Verdict] = {}
         self._owners = {
             metric: engine
@@ -101,7 +105,7 @@ class Runner:
 
     async def _work(self) -> None:
         gateway = self._gateway
-        while gateway.halt is None and (job := next(self._queue, None)):
+        while job := await self._next_job():
             try:
                 await self._finish(*job)
             except ApprovalMissing as missing:
@@ -109,8 +113,12 @@ class Runner:
             except Unfinished as error:
                 if gateway.halt is None:
                     gateway.stop(Halt(str(error)))
-            # A call that never waits would otherwise keep Ctrl-C from being heard.
+
+    async def _next_job(self) -> tuple[Case, int] | None:
+        # Giving way also lets Ctrl-C be heard between calls that never wait.
+        async with self._turnstile:
             await asyncio.sleep(0)
+        return None if self._gateway.halt else next(self._queue, None)
 
     async def _finish(self, case: Case, number: int) -> None:
         plan, made = self._plan, self.samples[case.id]

@@ -20,8 +20,10 @@ from punica_evals_tui.hub.board import Board
 from punica_evals_tui.hub.history import make_baseline
 from punica_evals_tui.hub.state import SuiteState
 from punica_evals_tui.panel import themes
-from punica_evals_tui.panel.background import BackgroundRun, Work
+from punica_evals_tui.panel.background import BackgroundRun
 from punica_evals_tui.panel.editor import editor_command
+from punica_evals_tui.panel.run_process import RunProcess
+from punica_evals_tui.panel.run_server import Ended, Order
 from punica_evals_tui.panel.screens.awaiting import AwaitingScreen
 from punica_evals_tui.panel.screens.base import PanelScreen
 from punica_evals_tui.panel.screens.help import Help
@@ -53,10 +55,9 @@ class EvalsApp(App[None]):
 
     def __init__(self, workbench: Workbench, also: Sequence[str] = ()) -> None:
         super().__init__()
-        # Sources are stored from the root, so that is where runs start.
-        self.workbench = Workbench(workbench.root)
         self.board = Board(workbench.root, also)
         self.active: BackgroundRun | None = None
+        self._process: RunProcess | None = None
         self.home = SuitesScreen()
         self._run_problems: list[Problem] = []
         self._next_redraw = 0.0
@@ -78,8 +79,8 @@ class EvalsApp(App[None]):
 
     def on_unmount(self) -> None:
         self._watcher.stopped.set()
-        if self.active:
-            self.active.end()
+        if self._process:
+            self._process.close()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         yield SystemCommand("Run Eval Suite", "Run the selected suite (r)", self.action_run_selected)
@@ -157,20 +158,22 @@ class EvalsApp(App[None]):
             raise bad("Another run is going", "Answer this once it has ended.")
         if self.active:
             for approval in approvals:
-                self.active.control.answer(approval.id, grant)
+                self.active.process.send((approval.id, grant))
         else:
             options = RunOptions(approve=(first.capability,) if grant == "run" else ())
             given = {approval.id: grant for approval in approvals}
-            self._start(lambda control: self.workbench.resume(first.run_id, options, control), [], given)
+            self._start(Order("resume", first.run_id, options, given))
         for approval in approvals:
             self.board.states[approval.suite].approvals.pop(approval.id, None)
 
-    def _start(self, work: Work, suites: list[str], given: dict[str, Grant] | None = None) -> None:
+    def _start(self, order: Order, suites: Sequence[str] = ()) -> None:
         if self.active:
             self.tell("A run is going. Press x to stop it.")
             return
         self._run_problems = []
-        self.active = BackgroundRun(work, suites, given)
+        if not (self._process and self._process.alive):
+            self._process = RunProcess(self.board.root)
+        self.active = BackgroundRun(self._process, order, list(suites))
         self.refresh_bindings()
         self.redraw()
 
@@ -181,8 +184,8 @@ class EvalsApp(App[None]):
         for event in run.events():
             self.board.apply(event)
             urgent = urgent or not isinstance(event, SampleDone | Notice)
-        if run.over:
-            self._conclude(run)
+        if run.ended:
+            self._conclude(run.ended)
         elif not urgent and time.monotonic() < self._next_redraw:
             return
         started = time.thread_time()
@@ -191,13 +194,15 @@ class EvalsApp(App[None]):
         self.redraw()
         self._next_redraw = time.monotonic() + max(_REDRAW_SECONDS, (time.thread_time() - started) / _RECOUNT_SHARE)
 
-    def _conclude(self, run: BackgroundRun) -> None:
+    def _conclude(self, run: Ended) -> None:
         self.active, self._run_problems = None, run.problems
+        if run.spent and self._process:
+            self._process.close()
         with self.reporting():
-            for name, state in list(self.board.states.items()):
-                # A run that broke off, or a refused resume, leaves the record as the only truth.
-                if state.live or run.problems:
-                    self.board.load_latest(name)
+            # A run that broke off, or a refused resume, leaves the record as the only truth.
+            unfinished = [name for name, state in self.board.states.items() if state.live]
+            for name in {*unfinished, *(self.board.suites if run.problems else ())}:
+                self.board.load_latest(name)
         for suite in run.result.suites if run.result else ():
             if not suite.counts.planned and suite.status != "completed":
                 self.tell(f"{suite.id}: {suite.reason}")
@@ -211,7 +216,7 @@ class EvalsApp(App[None]):
     def _run(self, names: list[str]) -> None:
         sources = [self.board.suites[name].source for name in names]
         if sources:
-            self._start(lambda control: self.workbench.run(sources, RunOptions(), control), names)
+            self._start(Order("run", sources), names)
 
     def action_run_selected(self) -> None:
         self._run([self.home.selected] if self.home.selected else [])
@@ -221,15 +226,15 @@ class EvalsApp(App[None]):
 
     def action_stop(self) -> None:
         if self.active:
-            self.active.control.stop()
+            self.active.stop()
 
     def action_resume(self) -> None:
         if state := self.board.states.get(self.home.selected or ""):
-            self._start(lambda control: self.workbench.resume(state.header.id, RunOptions(), control), [])
+            self._start(Order("resume", state.header.id))
 
     def action_rescore(self) -> None:
         if state := self.board.states.get(self.home.selected or ""):
-            self._start(lambda control: self.workbench.rescore(state.header.id, RunOptions(), control), [])
+            self._start(Order("rescore", state.header.id))
 
     def action_awaiting(self) -> None:
         if not isinstance(self.screen, AwaitingScreen):

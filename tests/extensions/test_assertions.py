@@ -72,7 +72,7 @@ async def test_an_unknown_cost_is_an_error_and_not_a_pass():
 )
 async def test_a_runaway_regex_is_an_error(expect):
     text = "a" * 60 + "!"
-    with pytest.raises(CallFailed, match="limit of 1 s"):
+    with pytest.raises(CallFailed, match=r"limit of 0\.5 s"):
         await verdict(text if "regex" in expect else {text: 1}, **expect)
 
 

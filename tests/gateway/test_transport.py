@@ -1,3 +1,5 @@
+import gzip
+import json
 import ssl
 import time
 from email.utils import formatdate
@@ -7,7 +9,7 @@ import trustme
 
 from punica_evals_tui.gateway.statuses import retry_after
 from tests.support.project import passing, unused_port
-from tests.support.server import Reply, refuse
+from tests.support.server import Reply, refuse, say
 
 KEY = "sk-test-0123456789abcdef"
 
@@ -86,3 +88,9 @@ def test_retry_after_in_each_form():
     assert retry_after({"retry-after": "1.5"}) == 1.5
     assert retry_after({"retry-after": formatdate(time.time() + 100, usegmt=True)}) == pytest.approx(100, abs=30)
     assert [retry_after({"retry-after": odd}) for odd in ("soon", "nan", "-1")] == [None, None, 0]
+
+
+def test_a_reply_that_comes_compressed_unasked_is_read(project, server):
+    server.answer = Reply(gzip.compress(json.dumps(say("ok").body).encode()), headers={"Content-Encoding": "gzip"})
+    project.suite(passing(1))
+    assert project.run().passed

@@ -1,6 +1,7 @@
 import json
 import re
 
+import psutil
 import pytest
 
 from punica_evals_tui import run_async
@@ -187,3 +188,53 @@ async def test_a_target_that_prints_leaves_the_panel_clean(project):
 def test_the_editor_is_opened_at_the_line(monkeypatch, editor, expected):
     monkeypatch.setenv("EDITOR", editor)
     assert editor_command("/a b", 7) == expected
+
+
+async def test_a_target_that_kills_its_process_leaves_the_panel_and_the_answers(project):
+    code = """
+        import os, pathlib
+        def f(p):
+            if p == "ok 2" and not pathlib.Path("crashed").exists():
+                pathlib.Path("crashed").touch()
+                os._exit(9)
+            return p
+    """
+    project.capability("t", code, concurrency=1)
+    project.suite(passing(3), target="t")
+    async with panel_on(project) as panel:
+        await panel.run()
+        await panel.shows("the run broke off: its process ended", "2 of 3 calls made")
+        await panel.run("s")
+        await panel.shows("PASS")
+
+
+async def test_a_stuck_target_is_ended_with_its_run(project):
+    code = """
+        import os, pathlib
+        def f(p):
+            pathlib.Path("pid").write_text(str(os.getpid()))
+            while p == "spin":
+                pass
+            return p
+    """
+    project.capability("t", code, timeoutSeconds=0.5)
+    project.suite([case("spin")], target="t")
+    async with panel_on(project) as panel:
+        await panel.run()
+        await panel.shows("timed out")
+        assert not psutil.pid_exists(int((project.root / "pid").read_text()))
+        project.cases(passing(1))
+        await panel.run()
+        await panel.shows("PASS")
+
+
+async def test_runs_share_one_process_which_ends_with_the_panel(project):
+    project.capability("t", "import os\ndef f(p): return os.getpid()")
+    project.write("asyncio.py", "raise SystemExit('a file of the workspace was imported')")
+    project.suite([case("a")], target="t")
+    async with panel_on(project) as panel:
+        await panel.run()
+        (first,) = project.samples()
+        await panel.run()
+        assert [sample.output for sample in project.samples()] == [first.output]
+    assert not psutil.pid_exists(first.output)

@@ -98,7 +98,8 @@ class Server:
         if reply.drop:
             handler.close_connection = True
             return
-        payload = (reply.body if isinstance(reply.body, str) else json.dumps(reply.body)).encode()
+        payload = reply.body if isinstance(reply.body, str | bytes) else json.dumps(reply.body)
+        payload = payload.encode() if isinstance(payload, str) else payload
         handler.send_response(reply.status)
         for name, value in {"Content-Length": 10**6 if reply.drip else len(payload), **reply.headers}.items():
             handler.send_header(name, str(value))

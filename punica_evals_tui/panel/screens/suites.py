@@ -1,5 +1,6 @@
 """The first screen: the suite tree, and the selected suite beside it."""
 
+from itertools import repeat
 from typing import ClassVar
 
 from rich.text import Text
@@ -95,7 +96,7 @@ class SuitesScreen(PanelScreen):
         nodes: list[Node] = []
         for name, suite in suites.items():
             nodes.append((name, None))
-            nodes += [(name, case_id) for case_id in suite.dataset.cases] if name in (self._unfolded or ()) else []
+            nodes += zip(repeat(name), suite.dataset.cases if name in (self._unfolded or ()) else ())
         keep = self.nodes.current
         gone = keep and keep[0] in suites and keep[1] is not None and keep[1] not in suites[keep[0]].dataset.cases
         self.nodes.show(nodes, (keep[0], None) if keep and gone else None)

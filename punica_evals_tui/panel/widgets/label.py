@@ -1,3 +1,4 @@
+from rich.cells import cell_len
 from rich.text import Text
 from textual.widgets import Static
 
@@ -14,6 +15,12 @@ class Label(Static):
     def show(self, text: Text | None) -> None:
         text = text or Text()
         if (text, text.style) != (self.text, self.text.style):
+            same_height = self._one_line or self._rows_of(text) == self.size.height
             self.text = text
-            self.update(text, layout=not self._one_line)
+            self.update(text, layout=not same_height)
             self.display = bool(text)
+
+    def _rows_of(self, text: Text) -> int | None:
+        """None where a line would wrap."""
+        rows = text.plain.split("\n")
+        return len(rows) if all(cell_len(row) <= self.size.width for row in rows) else None

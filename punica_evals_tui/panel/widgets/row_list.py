@@ -4,10 +4,11 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Offset, Size
+from textual.geometry import Offset, Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -54,6 +55,9 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         self.items: Sequence[T] = []
         self.cursor = 0
         self._draw, self._key = draw, key
+        # By index, for the rows on screen, so that a key or an answer costs only the lines that it changes.
+        self._drawn: dict[int, tuple[Text, Strip]] = {}
+        self._look: tuple[int, Style] | None = None
 
     @property
     def current(self) -> T | None:
@@ -75,13 +79,32 @@ class RowList(ScrollView, Generic[T], can_focus=True):
             self.virtual_size = Size(1, len(items))
         if self.cursor != was:
             self.call_after_refresh(self._reveal)
-        self.refresh()
+        if self.size:
+            self.call_next(self._redraw_changed)
+        else:
+            self._drawn = {}
+            self.refresh()
+
+    def _redraw_changed(self) -> None:
+        top, width = self.scroll_offset.y, self.text_width
+        before, self._drawn = self._drawn, {}
+        for index in range(top, top + self.size.height):
+            listed = index < len(self.items)
+            if listed and index in before and before[index][0] == self._row(index, width):
+                self._drawn[index] = before[index]
+            elif listed or index in before:
+                self.refresh_line(index)
 
     def move_to(self, index: int) -> None:
-        self.cursor = max(min(index, len(self.items) - 1), 0)
+        was, self.cursor = self.cursor, max(min(index, len(self.items) - 1), 0)
         self._reveal()
-        self.refresh()
+        self._redraw(was, self.cursor)
         self.post_message(self.Moved(self))
+
+    def _redraw(self, *indexes: int) -> None:
+        for index in indexes:
+            self._drawn.pop(index, None)
+            self.refresh_line(index)
 
     def _reveal(self) -> None:
         top = min(max(self.scroll_offset.y, self.cursor - self.size.height + 1), self.cursor)
@@ -109,22 +132,29 @@ class RowList(ScrollView, Generic[T], can_focus=True):
         elif event.chain == 2:
             self.action_open()
 
-    def on_focus(self) -> None:
-        self.refresh()
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self._redraw(self.cursor)
 
-    def on_blur(self) -> None:
-        self.refresh()
-
-    def render_line(self, y: int) -> Strip:
-        index, width = y + self.scroll_offset.y, self.text_width
-        if index >= len(self.items):
-            return Strip.blank(width + 1, self.rich_style)
-        selected = index == self.cursor
-        style = self.rich_style
-        if selected and self.has_focus:
-            style += self.get_component_rich_style("row-list--cursor")
+    def _row(self, index: int, width: int) -> Text:
         text = self._draw(self.items[index], width)
         text.truncate(width, overflow="ellipsis", pad=True)
         marker = ("▌", "magenta") if self.has_focus else ("›", "dim")
-        row = Text.assemble(marker if selected else " ", text)
-        return Strip(row.render(self.app.console), width + 1).apply_style(style)
+        return Text.assemble(marker if index == self.cursor else " ", text)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if (look := (self.text_width, self.rich_style)) != self._look:
+            self._look, self._drawn = look, {}
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        index = y + self.scroll_offset.y
+        width, style = self._look or (self.text_width, self.rich_style)
+        if index >= len(self.items):
+            return Strip.blank(width + 1, style)
+        if index not in self._drawn:
+            if index == self.cursor and self.has_focus:
+                style += self.get_component_rich_style("row-list--cursor")
+            row = self._row(index, width)
+            self._drawn[index] = row, Strip(row.render(self.app.console), width + 1).apply_style(style)
+        return self._drawn[index][1]

@@ -1,0 +1,58 @@
+"""The panel's end of the process that makes its runs."""
+
+import subprocess
+import sys
+import threading
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Pipe
+from pathlib import Path
+
+from punica_evals_tui.contracts.events import Event
+from punica_evals_tui.panel import run_server
+from punica_evals_tui.panel.run_server import Ended, Request
+
+_CLOSING_SECONDS = 10
+
+
+class RunProcess:
+    def __init__(self, root: Path) -> None:
+        self.inbox: deque[Event | Ended] = deque()
+        self._server, theirs = Pipe()
+        start = f"from {run_server.__name__} import main; main()"
+        with theirs:
+            # -P, so that no file of the workspace can stand in for a module. A session of its own,
+            # so that Ctrl-C in $EDITOR doesn't reach it.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", start, str(theirs.fileno())],
+                cwd=root,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+        threading.Thread(target=self._receive, daemon=True).start()
+
+    def _receive(self) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                self.inbox.extend(self._server.recv())
+        ended = run_server.broke_off(f"its process ended with status {self._process.wait()}")
+        self.inbox.append(replace(ended, spent=True))
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, request: Request) -> None:
+        with suppress(OSError):  # it has died, and `inbox` says so
+            self._server.send(request)
+
+    def close(self) -> None:
+        """Stop any run, and wait for its record to be closed."""
+        self.send("quit")
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_CLOSING_SECONDS)
+        self._process.kill()
