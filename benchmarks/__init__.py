@@ -1,0 +1,1 @@
+"""Measurements, all on loopback. docs/benchmarks.md has the method and the figures."""

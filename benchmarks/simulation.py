@@ -1,0 +1,77 @@
+"""python -m benchmarks.simulation: how far the interval and the paired test can be trusted.
+
+Each simulated run draws its cases' chances of passing afresh, then five samples of each, and
+goes through the hub's own tally, baseline entry and comparison.
+"""
+
+import random
+import sys
+from statistics import fmean
+
+from punica_evals_tui.contracts.cases import Case
+from punica_evals_tui.contracts.runs import RunHeader, SuiteSetup
+from punica_evals_tui.contracts.samples import Sample, Verdict
+from punica_evals_tui.hub.aggregate import aggregate
+from punica_evals_tui.hub.baselines import entry_for
+from punica_evals_tui.hub.tally import Tally
+
+RUNS, SAMPLES, DROP = 2000, 5, 0.10
+# The two parameters of a beta distribution of the cases' chances.
+KINDS = {"easy": (19, 1), "hard": (3, 7), "mixed": (0.6, 0.4)}
+HEADER = RunHeader(id="run", trace_id="trace", started_at="")
+SETUP = SuiteSetup(id="s", samples=SAMPLES, engines={"e": {}})
+VERDICTS = {passed: {"e": Verdict({"x": float(passed)})} for passed in (True, False)}
+
+
+def tally(chances, rng):
+    return Tally(
+        SETUP,
+        (
+            Sample(str(name), number, "answer", None, {"latencyMs": 0}, VERDICTS[rng.random() < chance])
+            for name, chance in enumerate(chances)
+            for number in range(1, SAMPLES + 1)
+        ),
+    )
+
+
+def trial(shape, cases, rng):
+    truth, chances = shape[0] / sum(shape), [rng.betavariate(*shape) for _ in cases]
+    first = tally(chances, rng)
+    before = aggregate(HEADER, first, cases, None)
+    baseline = entry_for(before, first, cases)
+
+    def again(drop):
+        # Every chance shrinks by one factor, so that the expected mean falls by `drop`.
+        shrunk = [chance * max(1 - drop / truth, 0) for chance in chances]
+        return aggregate(HEADER, tally(shrunk, rng), cases, baseline).metrics["x"]
+
+    (low, high), unchanged = before.metrics["x"].interval, again(0)
+    stated = unchanged.detectable
+    return (
+        low <= truth <= high,
+        unchanged.change == "worse",
+        unchanged.delta < 0,
+        again(DROP).change == "worse",
+        stated,
+        again(stated).change == "worse",
+    )
+
+
+def main():
+    print("| Cases | Kind | Coverage | False `worse` | Any drop | Power, 10 points | Stated drop | Power there |")
+    print("|---" * 8 + "|")
+    sound = True
+    for size in (10, 30, 100):
+        for kind, shape in KINDS.items():
+            rng, cases = random.Random(f"{size} {kind}"), [Case(str(n), n) for n in range(size)]
+            covered, alarms, drops, power, stated, reached = map(
+                fmean, zip(*(trial(shape, cases, rng) for _ in range(RUNS)), strict=True)
+            )
+            figures = f"{covered:.1%} | {alarms:.1%} | {drops:.0%} | {power:.0%} | {stated:.2f} | {reached:.0%}"
+            print(f"| {size} | {kind} | {figures} |", flush=True)
+            sound &= covered >= 0.94 and alarms <= 0.05
+    return not sound
+
+
+if __name__ == "__main__":
+    sys.exit(main())
