@@ -1,0 +1,124 @@
+"""The docs' examples run, and what they list matches the product."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import punica_evals_tui
+from punica_evals_tui.cli import cli
+from punica_evals_tui.contracts import limits
+from punica_evals_tui.extensions.assertions.checks import CHECKS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# A block under a line that names a file is that file; a block of `sh` is commands.
+BLOCK = re.compile(r"^(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def follow(name, project):
+    """Do as the page says. What its commands printed, in order."""
+    installed = str(project.root.parent / "installed")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = os.environ | {"PATH": path, "PIP_TARGET": installed, "PYTHONPATH": installed}
+    printed = []
+    for file, language, body in BLOCK.findall(page(name)):
+        if file:
+            project.write(file, body.encode())
+        for command in body.splitlines() if language == "sh" else ():
+            done = subprocess.run(command, shell=True, cwd=project.root, env=env, capture_output=True, text=True)
+            assert done.returncode == command.endswith("# exits 1"), f"{command}\n{done.stdout}{done.stderr}"
+            printed.append(done.stdout)
+    return printed
+
+
+@pytest.fixture
+def assistant(bare, server):
+    """A model that knows only what its system prompt says."""
+    server.answer = lambda request: request.body["messages"][0]["content"].split("facts.\n")[-1]
+    return bare
+
+
+def test_the_tutorial_ends_in_an_installed_engine(assistant, server):
+    printed = follow("tutorial.md", assistant)
+    broken, in_workspace, catalog, installed = printed[3], printed[6], printed[-2], printed[-1]
+    assert all(said in broken for said in ("worse", "systemPrompt", "Regressed"))
+    assert re.search(r"evals\.brevity\.score +installed +brevity 1\.0", catalog)
+    for report in (in_workspace, installed):
+        assert re.search(r"brevity\.sentences +2\.00", report)
+    assert len(server.requests) == 2 * 33
+
+
+def test_the_manifest_suite_runs(bare, server):
+    server.answer = lambda request: "\n".join(request.body["messages"][0]["content"].splitlines()[1:3])
+    assert re.search(r"manifest\.valid +1\.00", follow("engines.md", bare)[0])
+
+
+def test_the_engine_that_reaches_a_model_runs(project, server):
+    (code,) = (body for _, language, body in BLOCK.findall(page("engines.md")) if language == "python")
+    server.answer = "Yes."
+    project.write("polite.py", code)
+    project.capability("evals.polite.score", python="polite.py:score")
+    project.suite([{"id": 1, "input": "Hi"}], engines=["polite"])
+    result = project.run()
+    assert (result.verdicts["polite"]["pass"], result.engine_spend.calls) == (1, 1)
+
+
+def test_the_json_suite_and_the_import_run(bare, server):
+    server.answer = "Lima"
+    smoke, _, imported = follow("importing.md", bare)
+    assert "1 rubric not graded" in smoke
+    assert re.search(r"assert\.contains +1\.00", imported)
+
+
+def test_the_pipeline_runs(assistant):
+    assistant.cli("init")
+    follow("ci.md", assistant)
+    assert json.loads((assistant.root / "release-note.json").read_text()).startswith("Evals passed in run 2")
+
+
+def test_the_pytest_example_passes(assistant):
+    assistant.cli("init")
+    assert "1 passed" in follow("python-api.md", assistant)[0]
+
+
+def test_the_public_api_is_what_the_docs_list():
+    names, members = (re.findall(r"^\| `(.*?)` \|", part, re.MULTILINE) for part in page("python-api.md").split("## "))
+    assert sorted(names) == sorted(punica_evals_tui.__all__)
+    listed = set(re.findall(r"(\w+)(?:\(.*?\))?(?:`|$)", "`".join(members)))
+    assert listed == {name for name in vars(punica_evals_tui.Gateway) if not name.startswith("_")}
+
+
+def test_every_limit_is_stated():
+    def shown(name, value):
+        if name.endswith("_BYTES"):
+            return f"{value // limits.MB} MB"
+        return f"{value:g} s" if name.endswith("_SECONDS") else f"{value:,}"
+
+    real = [shown(name, value) for name, value in vars(limits).items() if name.isupper() and name != "MB"]
+    stated = [row.split(" | ")[1] for row in page("limits.md").splitlines() if row.startswith("| ")][1:]
+    assert sorted(stated) == sorted(real)
+
+
+def test_every_command_flag_of_run_and_check_is_listed():
+    flags = [flag for parameter in cli.commands["run"].params for flag in parameter.opts if flag.startswith("--")]
+    assert [name for name in [*cli.commands, *flags] if f"`{name}" not in page("commands.md")] == []
+    assert [key for key in CHECKS if f"`{key}`" not in page("engines.md")] == []
+
+
+@pytest.mark.parametrize("source", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(source):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", source.read_text("utf-8")):
+        target = source.parent / (file or source.name)
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
