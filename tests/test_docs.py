@@ -28,13 +28,15 @@ def follow(name, project):
     """Do as the page says. What its commands printed, in order."""
     installed = str(project.root.parent / "installed")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    env = os.environ | {"PATH": path, "PIP_TARGET": installed, "PYTHONPATH": installed}
+    env = os.environ | {"PATH": path, "PYTHONPATH": installed}
     printed = []
     for file, language, body in BLOCK.findall(page(name)):
         if file:
             project.write(file, body.encode())
         for command in body.splitlines() if language == "sh" else ():
-            done = subprocess.run(command, shell=True, cwd=project.root, env=env, capture_output=True, text=True)
+            # What the reader installs must stay out of the tests' own environment.
+            line = command.replace("pip install", f"pip install --target {installed}")
+            done = subprocess.run(line, shell=True, cwd=project.root, env=env, capture_output=True, text=True)
             assert done.returncode == command.endswith("# exits 1"), f"{command}\n{done.stdout}{done.stderr}"
             printed.append(done.stdout)
     return printed
