@@ -1,5 +1,6 @@
 """`.punica/evals/*.jsonl`: the cases."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -67,6 +68,11 @@ def id_text(value: Json) -> str | None:
     return str(value) if is_number(value) else None
 
 
+def category_name(value: Json) -> str:
+    """Names that look the same are one category."""
+    return unicodedata.normalize("NFC", (id_text(value) or "general").strip())
+
+
 def parse_case(row: dict[str, Json], file: File, line: int) -> Case:
     for key in ("id", "input"):
         if key not in row:
@@ -85,7 +91,7 @@ def parse_case(row: dict[str, Json], file: File, line: int) -> Case:
         case_id,
         row["input"],
         row.get("expect"),
-        id_text(category) or "general",
+        category_name(category),
         line,
         bool(skip),
         () if decisions is None else _parse_decisions(decisions, file, line),

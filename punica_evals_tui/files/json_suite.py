@@ -15,7 +15,7 @@ from punica_evals_tui.contracts.errors import BadInput, Place, Problem, bad, col
 from punica_evals_tui.contracts.jsontext import STRING, Json, is_number
 from punica_evals_tui.contracts.samples import OK_RATE
 from punica_evals_tui.files.capabilities import CapabilityConfig
-from punica_evals_tui.files.dataset import Dataset, add_case, is_message_list
+from punica_evals_tui.files.dataset import Dataset, add_case, category_name, is_message_list
 from punica_evals_tui.files.disk import File
 from punica_evals_tui.files.evals_yaml import SuiteConfig
 from punica_evals_tui.files.instruction_classes import InstructionClass
@@ -92,7 +92,7 @@ def parse_json_suite(file: File) -> ParsedSuite:
         question = prompt.messages or prompt.prompt
         line = locate(["prompts", index, "id"]).line or 1
         with collecting(problems):
-            add_case(dataset, Case(prompt.id, question, expect, prompt.category or "general", line, prompt.skip))
+            add_case(dataset, Case(prompt.id, question, expect, category_name(prompt.category), line, prompt.skip))
     if problems:
         raise BadInput(*problems)
     return ParsedSuite(content, dataset, lines)

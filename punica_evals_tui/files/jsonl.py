@@ -51,10 +51,14 @@ def _remedy(line: str) -> str:
         return "Resolve the merge conflict: keep one line a case, with the decisions of both sides."
     if line.startswith(("#", "//")):
         return 'jsonl has no comments. Remove the line, or set "skip": true on a case.'
+    if line.startswith("```"):
+        return "Remove the ``` lines around the cases."
     if "\0" in line:
         return "Save the file as UTF-8."
     if "\r" in line:
         return "Save the file with LF or CRLF line ends."
     if line.endswith(","):
         return "Keep each case whole on one line, with no comma after it."
+    if line.removesuffix("}").rstrip().endswith(","):
+        return "Remove the comma before the closing brace."
     return 'Keep each case whole on one line, with straight "double quotes" and commas between its fields.'

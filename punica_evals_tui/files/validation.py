@@ -18,7 +18,7 @@ M = TypeVar("M", bound=BaseModel)
 UPGRADE = "Upgrade Punica Evals to open it."
 _SHAPES = {
     "string_type": ("text", "Put it in quotes."),
-    "int_type": ("a whole number", "Write one without quotes, such as 5."),
+    "int_type": ("a whole number", "Write one without quotes or a point."),
     "float_type": ("a number", "Write one without quotes and with a point, such as 0.9."),
     "bool_type": ("true or false", "Write one of the two, without quotes."),
     "list_type": ("a list", "Write it as [a, b]."),

@@ -1,5 +1,6 @@
 """YAML 1.2 as JSON values, with the line of every key."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ from punica_evals_tui.files.validation import KeyPath, M, validate
 
 _NOT_JSON_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("binary", "set", "omap", "pairs")}
 _NOT_FINITE = {".inf", "-.inf", "+.inf", ".nan"}
+# Text copied from a web page has no-break spaces, which look like the spaces that YAML needs here.
+_MISPLACED_SPACE = re.compile(r"^[ -]*(?:[\w.]+:)?\xa0", re.MULTILINE)
 
 
 class _JsonConstructor(SafeConstructor):
@@ -93,7 +96,13 @@ def _too_deep(place: Place) -> BadInput:
     return bad(f"nested deeper than the limit of {limits.NESTING} levels", "Flatten it.", place)
 
 
+def _no_break_space(place: Place) -> BadInput:
+    return bad("this line has a no-break space (U+00A0) where YAML needs a space", "Type its spaces again.", place)
+
+
 def _syntax_error(error: MarkedYAMLError, text: str, name: str) -> BadInput:
+    if space := _MISPLACED_SPACE.search(text):
+        return _no_break_space(Place(name, text.count("\n", 0, space.end()) + 1))
     mark = error.problem_mark or error.context_mark
     line = mark.line + 1 if mark else 1
     source = "".join(text.split("\n")[line - 1 : line])
@@ -102,6 +111,8 @@ def _syntax_error(error: MarkedYAMLError, text: str, name: str) -> BadInput:
         context = f" ({error.context} from line {error.context_mark.line + 1})"
     if "\t" in source:
         remedy = "Use spaces: YAML allows no tabs here."
+    elif source.startswith("```"):
+        remedy = "Remove the ``` lines around the YAML."
     elif "\n<<<<<<< " in f"\n{text}":
         remedy = "Resolve the merge conflict in this file."
     else:
@@ -140,6 +151,8 @@ def _check_keys(mapping: Any, name: str) -> None:
         line = key.start_mark.line + 1
         if not isinstance(key, ScalarNode):
             raise bad("a key must be text", "Put text with braces or brackets in quotes.", Place(name, line))
+        if key.value.startswith("\xa0") and not key.style:
+            raise _no_break_space(Place(name, line))
         if key.value in lines:
             message = f"the key '{key.value}' is given twice, first on line {lines[key.value]}"
             raise bad(message, "Keep one of them.", Place(name, line))

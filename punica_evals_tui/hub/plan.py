@@ -68,7 +68,7 @@ class Planner:
         workspace, options = self._workspace, self._options
         suites = workspace.suites(sources or workspace.suite_ids, self._problems, options.judge)
         if not suites and not self._problems:
-            remedy = "Create a starter with `punica-evals init`, or name a JSON suite."
+            remedy = "Add one to .punica/evals.yaml (`punica-evals init` creates a starter), or name a JSON suite."
             raise bad(f"there is no suite to run in {workspace.root}", remedy)
         plans = [self._outline(suite) for suite in suites]
         if options.cases:

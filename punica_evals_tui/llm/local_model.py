@@ -156,13 +156,13 @@ def load(source: str, notify: Callable[[str], None]) -> LocalModel:
             os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
             os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
             try:
-                notify(f"loading {source}: starting torch")
+                notify(f"starting torch, for {source}")
                 from transformers.utils import logging
 
                 logging.set_verbosity_error()
                 logging.disable_progress_bar()
                 folder = source if Path(source).is_dir() else _download(source, notify)
-                notify(f"loading {source}: reading the weights")
+                notify(f"loading {source}")
                 model = LocalModel(folder)
             except Exception as error:
                 raise CallError(f"the model {source} can't be loaded: {error}", fatal=True) from None
@@ -191,7 +191,7 @@ def _download(name: str, notify: Callable[[str], None]) -> str:
         def display(self, *_: Any, **__: Any) -> None:
             if self.unit == "B" and self.total and time.monotonic() - Progress.told > 0.25:
                 Progress.told = time.monotonic()
-                notify(f"downloading {name}: {self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB")
+                notify(f"downloading {self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB: {name}")
 
     notify(f"looking for {name}")
     # Falls back on the cache by itself when the hub is out of reach.

@@ -35,6 +35,12 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(tmp_path, content):
     assert [(c.id, c.input, c.category) for c in cases] == [("a", "Łódź 東京", "general"), ("2", "x", "fact")]
 
 
+def test_categories_that_look_the_same_are_one(tmp_path):
+    names = ["caf\u00e9", "cafe\u0301", " caf\u00e9 "]
+    content = "\n".join(json.dumps({"id": n, "input": "x", "category": name}) for n, name in enumerate(names))
+    assert {case.category for case in read(tmp_path, content).cases.values()} == {"caf\u00e9"}
+
+
 @pytest.mark.parametrize("separator", ["\u2028", "\u2029", "\x85"])
 def test_unicode_line_separators_stay_inside_a_case(tmp_path, separator):
     assert read(tmp_path, f'{{"id": "a", "input": "x{separator}y"}}\n').cases["a"].input == f"x{separator}y"
@@ -60,6 +66,8 @@ def test_unicode_line_separators_stay_inside_a_case(tmp_path, separator):
         ('{"id": "a", "input": "x", "decisions": [{"output": "y", "verdict": "no"}]}', ["'decisions'"]),
         (f"<<<<<<< HEAD\n{A}\n", ["merge conflict"]),
         (f"{A},\n{B}", ["no comma after"]),
+        ('{"id": "a", "input": "x", }', ["comma before the closing brace"]),
+        (f"```json\n{A}\n```", ["d.jsonl:1", "Remove the ``` lines"]),
         (f"{A}\r{B}\r", ["LF or CRLF"]),
         ('{"id": "a", "input": ' + "[" * 100_000, ["d.jsonl:1", f"limit of {limits.NESTING}"]),
         ('{"id": "a", "input": "' + "x" * limits.LINE_BYTES + '"}', ["d.jsonl:1", "limit of 8 MB"]),

@@ -50,6 +50,16 @@ def test_a_column_of_numbers_is_checked_as_numbers(project):
     ]
 
 
+@pytest.mark.parametrize(("cell", "number"), [("−3.25", -3.25), ("1.2505E+03", 1250.5), ("１２．５", 12.5)])
+def test_a_number_as_a_spreadsheet_shows_it_is_still_a_number(project, cell, number):
+    assert bring(project, "in.csv", f"prompt,ideal\na,{cell}\n")[0]["expect"] == {"number": number}
+
+
+def test_it_says_which_cell_keeps_a_column_from_being_numbers(bare):
+    bare.write("in.csv", "prompt,ideal\na,18\nb,10²\n".encode())
+    assert "since '10²' on line 3 is not one" in bare.cli("import", "in.csv").stdout
+
+
 @pytest.mark.parametrize(
     ("content", "said"),
     [
@@ -62,8 +72,11 @@ def test_a_column_of_numbers_is_checked_as_numbers(project):
         ('input,answer\na,"1,234"\n', "in.csv:2: '1,234' can be read as several numbers"),
         ("input\né\n".encode("cp1252"), "Save it as UTF-8"),
         ("", "no rows"),
+        ("input,answer\na,1\nb,(3.25)\n", "in.csv:3: '(3.25)' can be read as several numbers"),
+        ("input,answer\na,3.25-\n", "in.csv:2: '3.25-' can be read as several numbers"),
+        ("input,answer\na,Lima\nb,#REF!\n", "in.csv:3: '#REF!' is a spreadsheet's error"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_it_asks_rather_than_guess_and_writes_nothing(project, content, said):
     before = project.stored()

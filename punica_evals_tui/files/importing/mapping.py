@@ -1,10 +1,11 @@
 """Which field is which, and the dataset lines that follow from it."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem, bad, collecting, some, suggest
+from punica_evals_tui.contracts.errors import BadInput, Place, Problem, bad, clip, collecting, some, suggest
 from punica_evals_tui.contracts.jsontext import Json, is_number
 from punica_evals_tui.files.dataset import Dataset, add_case, id_text, is_message_list, parse_case
 from punica_evals_tui.files.importing.table import Table
@@ -16,8 +17,12 @@ USUAL_NAMES = {
     "expected": ("expected", "ideal", "answer", "expect", "expectedanswer", "expectedoutput"),
     "category": ("category",),
 }
-_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,12})?")
-_GROUPED_NUMBER = re.compile(r"-?[0-9]+(?:[,\s'][0-9]+)+(?:[.,][0-9]+)?|-?[0-9]+(?:\.[0-9]{3})+,[0-9]+")
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,12})?(?:E[+-][0-9]{2})?")
+# Grouped digits, a decimal comma, and a loss as accountants write it.
+_UNCLEAR_NUMBER = re.compile(
+    r"-?[0-9]+(?:[,\s'][0-9]+)+(?:[.,][0-9]+)?|-?[0-9]+(?:\.[0-9]{3})+,[0-9]+|\([0-9.,]+\)|[0-9.,]+-"
+)
+_CELL_ERRORS = {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 _FLAGS = {"true": True, "yes": True, "1": True, "x": True, "false": False, "no": False, "0": False}
 
 
@@ -59,14 +64,31 @@ def _choose(table: Table, choices: Choices) -> dict[str, str]:
     return chosen
 
 
-def _check_for(table: Table, name: str) -> str:
-    """`contains` "18" would pass "180", so a column of numbers is checked as numbers."""
+def _plain_number(value: Json) -> Json:
+    """None where the value is anything else."""
+    if not isinstance(value, str):
+        return value if is_number(value) else None
+    # Full-width digits only: in a square or a fraction, folding would change the value.
+    folded = re.sub("[．-９]", lambda wide: unicodedata.normalize("NFKC", wide[0]), value).replace("−", "-")
+    return jsontext.loads(folded) if _PLAIN_NUMBER.fullmatch(folded) else None
+
+
+def _check_for(table: Table, name: str) -> tuple[str, str]:
+    """`contains` "18" would pass "180", so a column of numbers is checked as numbers. Else, why not."""
     values = [(line, row[name]) for line, row in table.rows if row.get(name) not in (None, "")]
-    odd = [(n, v) for n, v in values if not (is_number(v) or (isinstance(v, str) and _PLAIN_NUMBER.fullmatch(v)))]
-    if odd and all(isinstance(value, str) and _GROUPED_NUMBER.fullmatch(value) for _, value in odd):
-        remedy = "Write numbers like 1234.5, or keep them as text with --expect-as contains."
-        raise bad(f"'{odd[0][1]}' can be read as several numbers", remedy, table.file.at(odd[0][0]))
-    return "contains" if odd else "number"
+    odd = [(line, jsontext.as_text(value)) for line, value in values if _plain_number(value) is None]
+    if not odd:
+        return "number", ""
+    remedy = "Write numbers like 1234.5, or keep them as text with --expect-as contains."
+    for line, text in odd:
+        if text in _CELL_ERRORS:
+            remedy = "Correct the cell, or keep it as text with --expect-as contains."
+            raise bad(f"'{text}' is a spreadsheet's error, not an answer", remedy, table.file.at(line))
+    line, text = odd[0]
+    if all(_UNCLEAR_NUMBER.fullmatch(text) for _, text in odd):
+        raise bad(f"'{text}' can be read as several numbers", remedy, table.file.at(line))
+    mixed = f"numbers are checked as text, since '{clip(text, 30)}' on line {line} is not one"
+    return "contains", mixed if len(odd) < len(values) else ""
 
 
 def _expect(value: Json, check: str, untyped: bool, place: Place) -> Json:
@@ -75,9 +97,9 @@ def _expect(value: Json, check: str, untyped: bool, place: Place) -> Json:
     if check == "expect" and isinstance(value, dict):
         return value
     if check == "number":
-        if not (is_number(value) or (isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value))):
+        if (number := _plain_number(value)) is None:
             raise bad("the expected value is not a plain number", "Write it like 1234.5.", place)
-        return {"number": value if is_number(value) else jsontext.loads(str(value))}
+        return {"number": number}
     if isinstance(value, dict):
         return {"equals": value}
     if isinstance(value, list):  # a list of ideal answers is a list of alternatives
@@ -91,9 +113,10 @@ def to_lines(table: Table, choices: Choices) -> tuple[list[dict[str, Json]], lis
     if not table.rows:
         raise bad("the file has no rows", "Add some under the header.", table.file.at())
     chosen = _choose(table, choices)
-    check = choices.expect_as or "contains"
+    check, caveat = choices.expect_as or "contains", ""
     if "expected" in chosen and not choices.expect_as:
-        check = "expect" if simple(chosen["expected"]) == "expect" else _check_for(table, chosen["expected"])
+        name = chosen["expected"]
+        check, caveat = ("expect", "") if simple(name) == "expect" else _check_for(table, name)
     lines, problems, dataset = [], list[Problem](), Dataset(table.file, {})
     for position, (number, row) in enumerate(table.rows, 1):
         with collecting(problems):
@@ -104,7 +127,7 @@ def to_lines(table: Table, choices: Choices) -> tuple[list[dict[str, Json]], lis
             break
     if problems:
         raise BadInput(*problems)
-    return lines, _account(table, chosen, check)
+    return lines, _account(table, chosen, check) + ([caveat] if caveat else [])
 
 
 def _line(row: dict[str, Json], position: int, chosen: dict[str, str], check: str, table: Table, place: Place) -> Json:
