@@ -15,7 +15,7 @@ from punica_evals_tui.panel.app import EvalsApp
 from punica_evals_tui.workbench import Workbench
 
 HERE = Path(__file__).resolve().parent
-SIZE = (140, 36)
+SIZE = (140, 40)
 FONT = "DejaVu Sans Mono"
 
 

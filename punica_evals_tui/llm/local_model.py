@@ -155,6 +155,8 @@ def load(source: str, notify: Callable[[str], None]) -> LocalModel:
         if source not in _loaded:
             os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
             os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+            # Threads that spin while they wait halve the speed as soon as anything else wants a core.
+            os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
             try:
                 notify(f"starting torch, for {source}")
                 from transformers.utils import logging

@@ -16,7 +16,7 @@ from punica_evals_tui.panel.widgets.row_list import RowList
 
 _DRAWN_FROM = 92
 _TREND_RUNS = 8
-_LEGEND = "● mean  ━ 95% interval  ◇ baseline  ◆ both  │ threshold"
+_LEGEND = "● mean  ◇ baseline  ◆ both  │ threshold"
 
 
 class MetricTable(VerticalGroup):
@@ -88,7 +88,8 @@ class MetricTable(VerticalGroup):
         facts = f" n {metric.n:,}  p50 {number(metric.p50)}  p95 {number(metric.p95)}"
         facts += f"  pass {number(metric.pass_rate)}  var {number(metric.variance)}"
         if self.size.width - 2 >= _DRAWN_FROM:
-            return Text(f"{facts}    {_LEGEND}", "dim")
+            gap = "    " if len(facts + _LEGEND) + 4 <= self.size.width else "\n "
+            return Text(facts + gap + _LEGEND, "dim")
         bar = Text.assemble(" ", figures.interval_bar(metric, 21), (f"  95% {figures.interval(metric)}  ", "dim"))
         return lines(bar + self._trend(name), Text(facts, "dim"))
 
