@@ -7,7 +7,7 @@ import sys
 import time
 
 from benchmarks.harness import COMMAND, ENVIRONMENT, case, json_of, measure, point_at, report, serving, workspace, write
-from punica_evals_tui.contracts import limits
+from punica_evals_tui.datatypes import limits
 
 KILLS, CASES, SAMPLES, IN_FLIGHT = 50, 400, 5, 16
 CALLS = CASES * SAMPLES

@@ -8,10 +8,10 @@ import random
 import sys
 from statistics import fmean
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.runs import RunHeader, SuiteSetup
-from punica_evals_tui.contracts.samples import Sample, Verdict
-from punica_evals_tui.contracts.traces import Trace
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.runs import RunHeader, SuiteSetup
+from punica_evals_tui.datatypes.samples import Sample, Verdict
+from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.hub.analysis.aggregate import aggregate
 from punica_evals_tui.hub.analysis.baseline_entry import entry_for
 from punica_evals_tui.hub.analysis.compare import against

@@ -9,8 +9,8 @@ import sys
 from statistics import fmean
 
 from benchmarks.simulation import HEADER, KINDS, simulated_totals
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.runs import SuiteSetup
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.hub.analysis.aggregate import aggregate
 from punica_evals_tui.hub.analysis.baseline_entry import entry_for
 from punica_evals_tui.hub.analysis.statistics import ALPHA

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypedDict, Unpack
 
-from punica_evals_tui.contracts.errors import BadInput, CallFailed, Unfinished
-from punica_evals_tui.contracts.results import Metric, RunResult, SuiteResult
-from punica_evals_tui.contracts.runs import checked_options
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.runs import Control, Runs
-from punica_evals_tui.workbench.runs import Handle as Gateway
+from punica_evals_tui.datatypes.errors import BadInput, CallFailed, Unfinished
+from punica_evals_tui.datatypes.results import Metric, RunResult, SuiteResult
+from punica_evals_tui.datatypes.runs import checked_options
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Control, Runs
+from punica_evals_tui.operations.runs import Handle as Gateway
 
 __all__ = ["BadInput", "CallFailed", "Gateway", "Metric", "RunResult", "SuiteResult", "run", "run_async"]
 

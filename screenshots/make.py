@@ -14,8 +14,8 @@ from pathlib import Path
 import resvg_py
 from PIL import Image
 
+from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel.app import EvalsApp
-from punica_evals_tui.workbench import Workbench
 
 HERE = Path(__file__).resolve().parent
 FONT = "DejaVu Sans Mono"

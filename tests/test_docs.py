@@ -7,8 +7,8 @@ import pytest
 
 import punica_evals_tui
 from punica_evals_tui.cli import cli
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.extensions.assertions.checks import CHECKS
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.engines.assertions.checks import CHECKS
 from tests.support.docs import BLOCK, ROOT, follow, page
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

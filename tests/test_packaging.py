@@ -9,7 +9,7 @@ ROOT = Path(__file__).parent.parent
 OPEN_THE_PANEL = """
 import asyncio
 from punica_evals_tui.panel.app import EvalsApp
-from punica_evals_tui.workbench import Workbench
+from punica_evals_tui.operations import Workbench
 
 async def main():
     async with EvalsApp(Workbench()).run_test() as pilot:

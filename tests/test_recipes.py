@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from punica_evals_tui.contracts.starters import KINDS
-from punica_evals_tui.workspace.starter import create_starter, starter_files
+from punica_evals_tui.datatypes.starters import KINDS
+from punica_evals_tui.importing.starting import create_starter, starter_files
 from tests.support.docs import follow, page
 from tests.support.server import Reply, say
 

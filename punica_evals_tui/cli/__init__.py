@@ -22,7 +22,7 @@ from punica_evals_tui.cli import (
     starting,
 )
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts.errors import BadInput, ExitCode, Unfinished, bad
+from punica_evals_tui.datatypes.errors import BadInput, ExitCode, Unfinished, bad
 from punica_evals_tui.version import __version__
 
 
@@ -64,7 +64,7 @@ def open_suite(suite: str) -> ExitCode:
 def _panel(suites: list[str]) -> ExitCode:
     # What the start makes stays for long, so keep the collector from walking it.
     gc.disable()
-    from punica_evals_tui.workbench import Workbench
+    from punica_evals_tui.operations import Workbench
 
     workbench = Workbench(Path.cwd())
     sources = [workbench.source(name) for name in suites]

@@ -7,11 +7,11 @@ import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import ExitCode, bad
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import ExitCode, bad
 
 if TYPE_CHECKING:
-    from punica_evals_tui.contracts.pipelines import StageResult
+    from punica_evals_tui.datatypes.pipelines import StageResult
 
 
 @click.command()
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def invoke(output: Output, capability: str, payload: str, approve: tuple[str, ...], as_json: bool) -> ExitCode:
     """Call a capability and print its answer as JSON. Exits 1 on `pass: false`."""
     from punica_evals_tui.cli.execution import drive
-    from punica_evals_tui.contracts.runs import checked_options
+    from punica_evals_tui.datatypes.runs import checked_options
 
     try:
         value = jsontext.loads(sys.stdin.buffer.read().decode("utf-8-sig") if payload == "-" else payload)
@@ -46,7 +46,7 @@ def invoke(output: Output, capability: str, payload: str, approve: tuple[str, ..
 def pipeline(output: Output, stages: tuple[str, ...], approve: tuple[str, ...], as_json: bool) -> ExitCode:
     """Run the stages of .punica/mlops.yaml in order."""
     from punica_evals_tui.cli.execution import drive
-    from punica_evals_tui.contracts.runs import checked_options
+    from punica_evals_tui.datatypes.runs import checked_options
 
     def report(stage: "StageResult") -> None:
         if not as_json:

@@ -6,12 +6,12 @@ import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts.errors import ExitCode, bad
+from punica_evals_tui.datatypes.errors import ExitCode, bad
 
 if TYPE_CHECKING:
-    from punica_evals_tui.contracts.results import SuiteResult
-    from punica_evals_tui.workbench import Workbench
-    from punica_evals_tui.workbench.suite_state import SuiteState
+    from punica_evals_tui.datatypes.results import SuiteResult
+    from punica_evals_tui.operations import Workbench
+    from punica_evals_tui.operations.suite_state import SuiteState
 
     Pairs = list[tuple[SuiteState, SuiteState]]
 
@@ -57,7 +57,7 @@ def compare(
 ) -> ExitCode:
     """Put two runs side by side, with A in the baseline's place. Each is a RUN, or RUN:VARIANT."""
     from punica_evals_tui.cli.reports import Reports
-    from punica_evals_tui.contracts.results import RunResult
+    from punica_evals_tui.datatypes.results import RunResult
     from punica_evals_tui.display import past
     from punica_evals_tui.display.evidence import compared
     from punica_evals_tui.display.tables import sections

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from punica_evals_tui.cli.output import Output
 from punica_evals_tui.cli.progress import progress_for_stderr
 from punica_evals_tui.cli.reports import Reports
-from punica_evals_tui.contracts.errors import BadInput, ExitCode, Unfinished
-from punica_evals_tui.contracts.results import RunResult
-from punica_evals_tui.contracts.runs import Grant
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.runs import Control, Runs
+from punica_evals_tui.datatypes.errors import BadInput, ExitCode, Unfinished
+from punica_evals_tui.datatypes.results import RunResult
+from punica_evals_tui.datatypes.runs import Grant
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Control, Runs
 
 T = TypeVar("T")
 Work = Callable[[Runs, Control], Coroutine[Any, Any, T]]

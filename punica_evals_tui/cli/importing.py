@@ -38,7 +38,7 @@ _LINE = click.IntRange(min=1)
 @click.pass_obj
 def import_command(screen: Output, /, file: str, **flags: Any) -> None:
     """Add a suite from a CSV, jsonl, a JSON array, a log or a JSON suite."""
-    from punica_evals_tui.workbench.importing import Request, import_file
+    from punica_evals_tui.operations.importing import Request, import_file
 
     for line in import_file(options.workbench().workspace(), file, Request(**flags)):
         screen.print(line)

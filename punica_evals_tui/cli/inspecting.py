@@ -9,10 +9,10 @@ from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
 
 if TYPE_CHECKING:
-    from punica_evals_tui.contracts.cases import Case
-    from punica_evals_tui.contracts.samples import Sample
+    from punica_evals_tui.datatypes.cases import Case
+    from punica_evals_tui.datatypes.samples import Sample
     from punica_evals_tui.display.evidence import Evidence
-    from punica_evals_tui.workbench.suite_state import SuiteState
+    from punica_evals_tui.operations.suite_state import SuiteState
 
 
 def _sample_json(state: "SuiteState", case: "Case", sample: "Sample", ruling: str | None) -> dict[str, Any]:
@@ -93,7 +93,7 @@ def show(
 def report(output: Output, /, run: str | None, suite: str | None, **flags: Any) -> None:
     """Print a stored run's report with every metric, or write it to files. It makes no call."""
     from punica_evals_tui.cli.reports import Reports
-    from punica_evals_tui.contracts.results import RunResult
+    from punica_evals_tui.datatypes.results import RunResult
     from punica_evals_tui.display.evidence import never_started, stored_evidence
     from punica_evals_tui.display.reports.terminal import run_report
 
@@ -115,7 +115,7 @@ def report(output: Output, /, run: str | None, suite: str | None, **flags: Any) 
 @click.pass_obj
 def audit(output: Output, run: str | None, as_json: bool) -> None:
     """Print a run's audit trail, a line for each call."""
-    from punica_evals_tui.workbench.history import audit_trail
+    from punica_evals_tui.operations.history import audit_trail
 
     trace_id, entries = audit_trail(options.workbench(), run)
     if not as_json:

@@ -12,7 +12,7 @@ from punica_evals_tui.cli.output import Output
 @click.pass_obj
 def git_setup(output: Output) -> None:
     """Let git merge datasets by case, and the baseline by suite."""
-    from punica_evals_tui.workbench.merging import register_driver
+    from punica_evals_tui.operations.merging import register_driver
 
     for sentence in register_driver(options.workbench().workspace()):
         output.print(sentence)
@@ -27,7 +27,7 @@ def git_setup(output: Output) -> None:
 @click.pass_obj
 def git_merge(output: Output, kind: str, versions: tuple[Path, ...], mark_size: int, path: Path) -> int:
     """The merge driver. Git calls it after `git-setup`."""
-    from punica_evals_tui.workbench.merging import merge_for_git
+    from punica_evals_tui.operations.merging import merge_for_git
 
     return merge_for_git(kind, list(versions), path, mark_size, lambda said: output.warn(f"punica-evals: {said}"))
 

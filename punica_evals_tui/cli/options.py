@@ -8,20 +8,20 @@ import click
 from punica_evals_tui.cli.output import Output
 
 if TYPE_CHECKING:
-    from punica_evals_tui.contracts.runs import RunOptions
-    from punica_evals_tui.workbench import Workbench
+    from punica_evals_tui.datatypes.runs import RunOptions
+    from punica_evals_tui.operations import Workbench
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def workbench() -> "Workbench":
-    from punica_evals_tui.workbench import Workbench
+    from punica_evals_tui.operations import Workbench
 
     return Workbench()
 
 
 def run_options(output: Output, flags: dict[str, Any]) -> "RunOptions":
-    from punica_evals_tui.contracts.runs import checked_options
+    from punica_evals_tui.datatypes.runs import checked_options
 
     *others, model = flags.get("model") or [None]
     if others:
@@ -34,7 +34,7 @@ def complete_suites(context: click.Context, _: click.Parameter, start: str) -> l
 
     from click.shell_completion import CompletionItem
 
-    from punica_evals_tui.workbench import Workbench
+    from punica_evals_tui.operations import Workbench
 
     here = Path(context.find_root().params.get("folder") or ".").resolve()
     names = [*Workbench(here).workspace().suite_ids, "builtin", *(path.name for path in here.glob("*.json"))]

@@ -6,7 +6,7 @@ import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts.errors import BadInput, count
+from punica_evals_tui.datatypes.errors import BadInput, count
 
 _HISTORY_FIELDS = {
     *("run_id", "trace_id", "started_at", "status", "passed", "reason", "label", "partial"),
@@ -24,7 +24,7 @@ def history(output: Output, suite: str | None, last: int, as_json: bool) -> None
     """List past runs, newest first."""
     from punica_evals_tui.display import past
     from punica_evals_tui.display.tables import sections
-    from punica_evals_tui.workbench.history import baseline_run_ids, recent_results
+    from punica_evals_tui.operations.history import baseline_run_ids, recent_results
 
     bench, baselines = options.workbench(), {}
     with suppress(BadInput):  # history is how one finds the run for `baseline --force`
@@ -54,7 +54,7 @@ def history(output: Output, suite: str | None, last: int, as_json: bool) -> None
 @click.pass_obj
 def baseline(output: Output, run: str | None, suite: str | None, force: bool, as_json: bool) -> None:
     """Make a run the baseline of its suites."""
-    from punica_evals_tui.workbench.history import make_baseline
+    from punica_evals_tui.operations.history import make_baseline
 
     bench = options.workbench()
     states = bench.states(run, suite)
@@ -72,7 +72,7 @@ def baseline(output: Output, run: str | None, suite: str | None, force: bool, as
 @click.pass_obj
 def prune(output: Output, keep: int, dry_run: bool, as_json: bool) -> None:
     """Delete old run records, except those that a baseline or an undecided answer needs."""
-    from punica_evals_tui.workbench.history import prune as prune_runs
+    from punica_evals_tui.operations.history import prune as prune_runs
 
     removed, spared = prune_runs(options.workbench(), keep, dry=dry_run)
     if as_json:

@@ -6,17 +6,17 @@ import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts.errors import BadInput, ExitCode, bad
+from punica_evals_tui.datatypes.errors import BadInput, ExitCode, bad
 
 if TYPE_CHECKING:
-    from punica_evals_tui.contracts.cases import Ruling
-    from punica_evals_tui.contracts.runs import Approval
-    from punica_evals_tui.workbench.results import WorkspaceResults
-    from punica_evals_tui.workbench.suite_state import Row
+    from punica_evals_tui.datatypes.cases import Ruling
+    from punica_evals_tui.datatypes.runs import Approval
+    from punica_evals_tui.operations.results import WorkspaceResults
+    from punica_evals_tui.operations.suite_state import Row
 
 
 def _results(output: Output) -> "WorkspaceResults":
-    from punica_evals_tui.workbench.results import WorkspaceResults
+    from punica_evals_tui.operations.results import WorkspaceResults
 
     results = WorkspaceResults(options.workbench())
     results.load_datasets()
@@ -28,7 +28,7 @@ def _results(output: Output) -> "WorkspaceResults":
 
 
 def _row_json(row: "Row | Approval") -> dict[str, Any]:
-    from punica_evals_tui.contracts.runs import Approval
+    from punica_evals_tui.datatypes.runs import Approval
 
     if isinstance(row, Approval):
         head = {"id": row.id, "kind": "approval", "suite": row.suite, "caseId": row.case_id, "output": None}
@@ -88,7 +88,7 @@ def decide(output: Output, row_id: str, verdict: "Ruling", note: str | None) -> 
     either resumes its run."""
     from punica_evals_tui.cli.execution import run_and_report
     from punica_evals_tui.cli.reports import Reports
-    from punica_evals_tui.contracts.runs import Approval, RunOptions
+    from punica_evals_tui.datatypes.runs import Approval, RunOptions
     from punica_evals_tui.display.reports.terminal import verdict_line
 
     results = _results(output)

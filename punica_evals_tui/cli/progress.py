@@ -7,8 +7,8 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.contracts import events
-from punica_evals_tui.contracts.samples import Meter
+from punica_evals_tui.datatypes import events
+from punica_evals_tui.datatypes.samples import Meter
 from punica_evals_tui.display.figures import money
 from punica_evals_tui.display.text import one_line
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from punica_evals_tui.contracts.errors import BadInput, Place, Unfinished, bad
-from punica_evals_tui.contracts.results import RunResult
+from punica_evals_tui.datatypes.errors import BadInput, Place, Unfinished, bad
+from punica_evals_tui.datatypes.results import RunResult
 
 if TYPE_CHECKING:
     from punica_evals_tui.display.evidence import Evidence

@@ -6,7 +6,7 @@ import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts.errors import ExitCode
+from punica_evals_tui.datatypes.errors import ExitCode
 
 
 def _execute(output: Output, action: str, subject: Any, flags: dict[str, Any]) -> ExitCode:

@@ -6,10 +6,10 @@ import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts.errors import count
+from punica_evals_tui.datatypes.errors import count
 
 if TYPE_CHECKING:
-    from punica_evals_tui.workbench.runs import Estimate
+    from punica_evals_tui.operations.runs import Estimate
 
 
 @click.command()
@@ -21,7 +21,7 @@ def check(output: Output, /, suites: tuple[str, ...], as_json: bool, **flags: An
     """Validate everything, and count the calls that a run would make."""
     import asyncio
 
-    from punica_evals_tui.workbench.runs import Runs
+    from punica_evals_tui.operations.runs import Runs
 
     estimates = asyncio.run(Runs(options.workbench()).check(suites, options.run_options(output, flags)))
     if as_json:
@@ -66,7 +66,7 @@ def _estimate_line(estimate: "Estimate") -> str:
 def catalog(output: Output, as_json: bool) -> None:
     """List the capabilities: installed ones, and the workspace's own."""
     from punica_evals_tui.display.tables import table
-    from punica_evals_tui.workbench.catalog import list_capabilities
+    from punica_evals_tui.operations.catalog import list_capabilities
 
     entries = list_capabilities(options.workbench())
     if as_json:
@@ -81,7 +81,7 @@ def catalog(output: Output, as_json: bool) -> None:
 def schema(output: Output, name: str) -> None:
     """Print a file's JSON Schema: evals, llm-profiles, capabilities, instruction-class, dataset,
     json-suite or mlops."""
-    from punica_evals_tui.workbench.catalog import schema_text
+    from punica_evals_tui.operations.catalog import schema_text
 
     output.write(schema_text(name))
 

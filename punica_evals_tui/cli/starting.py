@@ -6,8 +6,8 @@ import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.contracts.errors import BadInput
-from punica_evals_tui.contracts.starters import KINDS
+from punica_evals_tui.datatypes.errors import BadInput
+from punica_evals_tui.datatypes.starters import KINDS
 
 # Click doesn't rewrap a paragraph that starts with \b.
 _KINDS_HELP = "\b\nKinds:\n" + "\n".join(f"  {kind:<12}{purpose}" for kind, purpose in KINDS.items())
@@ -18,7 +18,7 @@ _KINDS_HELP = "\b\nKinds:\n" + "\n".join(f"  {kind:<12}{purpose}" for kind, purp
 @click.pass_obj
 def init(output: Output, kind: str | None) -> None:
     """Create a starter workspace here. Overwrites nothing."""
-    from punica_evals_tui.workbench.starting import create_starter
+    from punica_evals_tui.operations.starting import create_starter
 
     root = options.workbench().root if kind else Path.cwd()
     started = create_starter(root, kind)
@@ -36,7 +36,7 @@ def init(output: Output, kind: str | None) -> None:
 
 
 def _warn_if_no_model(output: Output) -> None:
-    from punica_evals_tui.workbench.catalog import require_local_model
+    from punica_evals_tui.operations.catalog import require_local_model
 
     try:
         require_local_model(options.workbench())

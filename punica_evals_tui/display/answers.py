@@ -2,10 +2,10 @@
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.cases import Case, Decision
-from punica_evals_tui.contracts.jsontext import Json, as_text
-from punica_evals_tui.contracts.samples import Sample, Verdict
-from punica_evals_tui.contracts.traces import is_message_list
+from punica_evals_tui.datatypes.cases import Case, Decision
+from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.samples import Sample, Verdict
+from punica_evals_tui.datatypes.traces import is_message_list
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.diffs import likeness, word_diff
 from punica_evals_tui.display.text import block, line, lines, one_line, plain, value_text

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import count, some
-from punica_evals_tui.contracts.jsontext import Json, as_text, is_number
+from punica_evals_tui.datatypes.errors import count, some
+from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
 from punica_evals_tui.display.tables import Outline
 from punica_evals_tui.display.text import block, line, one_line
 from punica_evals_tui.display.timeline import arguments_text, differing_arguments

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from punica_evals_tui.contracts.errors import BadInput
-from punica_evals_tui.contracts.results import Drop, RunResult, SuiteResult
-from punica_evals_tui.contracts.samples import Mark, Sample
+from punica_evals_tui.datatypes.errors import BadInput
+from punica_evals_tui.datatypes.results import Drop, RunResult, SuiteResult
+from punica_evals_tui.datatypes.samples import Mark, Sample
 from punica_evals_tui.display.timeline import Departure, first_departure
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.case_lists import worst_first
-from punica_evals_tui.workbench.suite_state import SuiteState
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.case_lists import worst_first
+from punica_evals_tui.operations.suite_state import SuiteState
 
 RUN_A = "A"
 _WORST_FIRST: list[Mark] = ["fail", "error", "awaiting", "missing", "scored", "pass"]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.results import Metric, SuiteResult, Threshold
+from punica_evals_tui.datatypes.results import Metric, SuiteResult, Threshold
 
 NONE = "-"
 MARKS = {

@@ -2,9 +2,9 @@
 
 import shlex
 
-from punica_evals_tui.contracts.errors import clip, count, some
-from punica_evals_tui.contracts.jsontext import Json, as_text
-from punica_evals_tui.contracts.results import (
+from punica_evals_tui.datatypes.errors import clip, count, some
+from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.results import (
     Change,
     Drop,
     Metric,
@@ -13,7 +13,7 @@ from punica_evals_tui.contracts.results import (
     Shortfall,
     SuiteResult,
 )
-from punica_evals_tui.contracts.samples import Spend
+from punica_evals_tui.datatypes.samples import Spend
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.diffs import changed_lines
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import some
-from punica_evals_tui.contracts.results import Metric, SuiteResult
+from punica_evals_tui.datatypes.errors import some
+from punica_evals_tui.datatypes.results import Metric, SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.figures import NONE, number
 from punica_evals_tui.display.metrics import BAR, mean_cell, needs_attention

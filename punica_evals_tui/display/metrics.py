@@ -2,9 +2,9 @@
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import count
-from punica_evals_tui.contracts.jsontext import Json, as_text, is_number
-from punica_evals_tui.contracts.results import Metric, SuiteResult, Table
+from punica_evals_tui.datatypes.errors import count
+from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
+from punica_evals_tui.datatypes.results import Metric, SuiteResult, Table
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.figures import NONE, number
 from punica_evals_tui.display.tables import LISTED, Cell, Grid

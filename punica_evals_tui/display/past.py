@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import count
-from punica_evals_tui.contracts.results import SuiteResult
+from punica_evals_tui.datatypes.errors import count
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures, findings, metrics
 from punica_evals_tui.display.answers import preview
 from punica_evals_tui.display.evidence import compared, side_name
@@ -13,7 +13,7 @@ from punica_evals_tui.display.figures import number
 from punica_evals_tui.display.reports import terminal
 from punica_evals_tui.display.tables import Cell, heading, listed, sections, table
 from punica_evals_tui.display.text import line, lines, one_line, plain
-from punica_evals_tui.workbench.suite_state import Agreement, SuiteState
+from punica_evals_tui.operations.suite_state import Agreement, SuiteState
 
 
 def sparklines(newest_first: Sequence[SuiteResult], most: int = 30) -> Text:

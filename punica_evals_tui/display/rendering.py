@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from punica_evals_tui.contracts.jsontext import Json, json_or_text
+from punica_evals_tui.datatypes.jsontext import Json, json_or_text
 from punica_evals_tui.display.text import safe
 
 PREVIEW_CHARACTERS = 20_000

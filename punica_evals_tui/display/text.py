@@ -5,7 +5,7 @@ import re
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.jsontext import Json
 
 # Controls (ESC and C1 among them), bidi overrides, separators, and what can't be encoded.
 _UNSAFE = re.compile(

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.jsontext import Json, as_text, same_json
-from punica_evals_tui.contracts.samples import Sample
-from punica_evals_tui.contracts.traces import Message, ToolCall
+from punica_evals_tui.datatypes.jsontext import Json, as_text, same_json
+from punica_evals_tui.datatypes.samples import Sample
+from punica_evals_tui.datatypes.traces import Message, ToolCall
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.tables import Outline
 from punica_evals_tui.display.text import block, line, plain
-from punica_evals_tui.workbench.suite_state import SuiteState
+from punica_evals_tui.operations.suite_state import SuiteState
 
 _FOLDED_LINES, _FOLDED_CHARACTERS = 3, 240
 _ROLE_STYLES = {"user": "bold blue", "assistant": "bold magenta"}

@@ -2,15 +2,15 @@
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.samples import Sample, Verdict
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.samples import Sample, Verdict
 from punica_evals_tui.display import answers, figures
 from punica_evals_tui.display.details import detail_view
 from punica_evals_tui.display.tables import Outline
 from punica_evals_tui.display.text import block, line, lines, plain
 from punica_evals_tui.display.timeline import Departure, is_conversation, timeline
-from punica_evals_tui.workbench.suite_state import SuiteState
+from punica_evals_tui.operations.suite_state import SuiteState
 
 _SCORES_SHOWN = 12
 _HINT = "--full shows all"

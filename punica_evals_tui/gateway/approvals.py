@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import ApprovalMissing
-from punica_evals_tui.contracts.events import ApprovalAsked, ApprovalSettled, Listener
-from punica_evals_tui.contracts.runs import Approval, Grant
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import ApprovalMissing
+from punica_evals_tui.datatypes.events import ApprovalAsked, ApprovalSettled, Listener
+from punica_evals_tui.datatypes.runs import Approval, Grant
 
 
 class Approvals:

@@ -3,11 +3,11 @@
 import logging
 import time
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import Unfinished, clip
-from punica_evals_tui.contracts.events import Listener, Notice
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.traces import ModelCall
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import Unfinished, clip
+from punica_evals_tui.datatypes.events import Listener, Notice
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.traces import ModelCall
 from punica_evals_tui.gateway.endpoint import CallError, Disturbed, Endpoint
 from punica_evals_tui.gateway.handle import Handle
 from punica_evals_tui.gateway.retries import Retries

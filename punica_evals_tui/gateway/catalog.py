@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
-from punica_evals_tui.contracts.errors import Place, bad, suggest
+from punica_evals_tui.datatypes.errors import Place, bad, suggest
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint, Policy
 from punica_evals_tui.gateway.installed import installed

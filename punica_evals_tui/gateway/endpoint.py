@@ -5,11 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import Place, clip
-from punica_evals_tui.contracts.events import ignore
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.traces import ModelCall
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import Place, clip
+from punica_evals_tui.datatypes.events import ignore
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.traces import ModelCall
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.handle import Handle

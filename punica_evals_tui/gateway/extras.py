@@ -5,7 +5,7 @@ import sys
 from importlib.metadata import requires
 from importlib.util import find_spec
 
-from punica_evals_tui.contracts.errors import Place, bad
+from punica_evals_tui.datatypes.errors import Place, bad
 
 DISTRIBUTION = "punica-evals-tui"
 

@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import ApprovalMissing, BadInput, CallFailed, Unfinished
-from punica_evals_tui.contracts.events import Listener, Notice, ignore
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.runs import Approval
-from punica_evals_tui.contracts.traces import ModelCall, SampleKey, Step
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import ApprovalMissing, BadInput, CallFailed, Unfinished
+from punica_evals_tui.datatypes.events import Listener, Notice, ignore
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.runs import Approval
+from punica_evals_tui.datatypes.traces import ModelCall, SampleKey, Step
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.approvals import Approvals
 from punica_evals_tui.gateway.attempts import Attempts

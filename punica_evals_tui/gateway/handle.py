@@ -5,9 +5,9 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import CallFailed
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import CallFailed
+from punica_evals_tui.datatypes.jsontext import Json
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import logging
 import time
 from typing import Protocol
 
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.runs import Approval
-from punica_evals_tui.contracts.traces import SampleKey, Step
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.runs import Approval
+from punica_evals_tui.datatypes.traces import SampleKey, Step
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.scope import Call
 

@@ -5,9 +5,9 @@ from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
-from punica_evals_tui.contracts.errors import Unfinished
-from punica_evals_tui.contracts.jsontext import Json, digest
-from punica_evals_tui.contracts.traces import ModelCall, SampleKey, Step
+from punica_evals_tui.datatypes.errors import Unfinished
+from punica_evals_tui.datatypes.jsontext import Json, digest
+from punica_evals_tui.datatypes.traces import ModelCall, SampleKey, Step
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.handle import no_more_calls

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
-from punica_evals_tui.contracts.errors import Place, bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.errors import Place, bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.environment import Environment
 
 MASK = "[redacted]"

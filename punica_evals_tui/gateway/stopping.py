@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from punica_evals_tui.contracts.errors import Unfinished
+from punica_evals_tui.datatypes.errors import Unfinished
 
 # Calls in flight are already paid for, so they are worth a short wait.
 GRACE_SECONDS = 3.0

@@ -5,7 +5,7 @@ toolChoice?} and answers {output, model, finishReason, usage, costUsd, toolCalls
 docs/models.md describes both.
 """
 
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.llm.providers import CHAT
 from punica_evals_tui.llm.providers.base import ModelEndpoint

@@ -1,7 +1,7 @@
 """`llm.embed`: texts as vectors. It takes {texts, model?} and answers {embeddings, model, usage, costUsd}."""
 
-from punica_evals_tui.contracts.errors import bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.llm.providers import EMBED as EMBED
 from punica_evals_tui.llm.providers.embedder import Embedder

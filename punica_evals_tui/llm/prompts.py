@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import BadInput, Problem
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.samples import opening_messages
-from punica_evals_tui.contracts.traces import is_message_list
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import BadInput, Problem
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.samples import opening_messages
+from punica_evals_tui.datatypes.traces import is_message_list
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.instruction_classes import InstructionClass
 from punica_evals_tui.workspace.instructions import Instructions

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.endpoint import Endpoint, Policy
 from punica_evals_tui.llm.providers import connect
 from punica_evals_tui.llm.providers.base import ProfileEndpoint

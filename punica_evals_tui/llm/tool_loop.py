@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from punica_evals_tui.contracts.errors import clip, some
-from punica_evals_tui.contracts.jsontext import Json, as_text
-from punica_evals_tui.contracts.samples import Meter
-from punica_evals_tui.contracts.traces import Message, ToolCall, Trace, Usage
+from punica_evals_tui.datatypes.errors import clip, some
+from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.samples import Meter
+from punica_evals_tui.datatypes.traces import Message, ToolCall, Trace, Usage
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import CallScope, Reply

@@ -7,13 +7,13 @@ from rich.console import Console
 from textual.screen import Screen
 
 from punica_evals_tui.display.layout import lines_of
+from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel import themes
 from punica_evals_tui.panel.actions.editing import EditingKeys
 from punica_evals_tui.panel.actions.going import GoingKeys
 from punica_evals_tui.panel.actions.running import RunningKeys
 from punica_evals_tui.panel.bindings import Group, actions_of, key
 from punica_evals_tui.panel.screens.home import HomeScreen
-from punica_evals_tui.workbench import Workbench
 
 _IN_THE_MENU = (Group.SELECTION, Group.RUN, Group.GO)
 

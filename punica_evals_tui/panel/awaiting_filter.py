@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from punica_evals_tui.contracts.jsontext import as_text
-from punica_evals_tui.contracts.runs import Approval
+from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.datatypes.runs import Approval
+from punica_evals_tui.operations.suite_state import Row
 from punica_evals_tui.panel.inspection import Inspection
-from punica_evals_tui.workbench.suite_state import Row
 
 Item = Row | Approval
 # Up to this many rows, a filter's words are looked for in each row's own answer, and not in any of its case's.

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from textual import events
 
-from punica_evals_tui.contracts.errors import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 
 Method = TypeVar("Method", bound=Callable[..., object])
 _SIGNS = {"down": "↓", "up": "↑", "left": "←", "right": "→", "escape": "Esc", "pagedown": "PgDn", "pageup": "PgUp"}

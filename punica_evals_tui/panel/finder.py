@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import as_text
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.display import figures
 from punica_evals_tui.panel.bindings import Action, Group
 from punica_evals_tui.panel.dialogs.palette import Entry

@@ -18,7 +18,7 @@ from textual.app import App
 from textual.errors import NoWidget
 from textual.screen import Screen
 
-from punica_evals_tui.contracts.errors import BadInput, Unfinished
+from punica_evals_tui.datatypes.errors import BadInput, Unfinished
 from punica_evals_tui.panel.bindings import Action, actions_of, key_name
 from punica_evals_tui.panel.widgets.field import Field
 from punica_evals_tui.panel.widgets.pointer import Click, Pointable

@@ -4,12 +4,12 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.results import Drop, SuiteResult
-from punica_evals_tui.contracts.samples import Mark, Sample
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.results import Drop, SuiteResult
+from punica_evals_tui.datatypes.samples import Mark, Sample
+from punica_evals_tui.operations.case_lists import TERMS, TrialOutcome, matching, trial_outcome
+from punica_evals_tui.operations.suite_state import Row, SuiteState
 from punica_evals_tui.panel.shell import Shell
-from punica_evals_tui.workbench.case_lists import TERMS, TrialOutcome, matching, trial_outcome
-from punica_evals_tui.workbench.suite_state import Row, SuiteState
 
 T = TypeVar("T")
 _WORST_FIRST: list[Mark] = ["error", "fail", "awaiting", "missing", "scored", "pass"]

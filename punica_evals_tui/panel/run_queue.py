@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from punica_evals_tui.contracts.events import Notice, SuiteStarted
-from punica_evals_tui.contracts.runs import Approval, Grant, RunOptions
-from punica_evals_tui.workbench.orders import Ended, Order
-from punica_evals_tui.workbench.worker import Worker
+from punica_evals_tui.datatypes.events import Notice, SuiteStarted
+from punica_evals_tui.datatypes.runs import Approval, Grant, RunOptions
+from punica_evals_tui.operations.orders import Ended, Order
+from punica_evals_tui.operations.worker import Worker
 
 _NOTICE_SECONDS = 4
 

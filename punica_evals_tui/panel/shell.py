@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from punica_evals_tui.contracts.errors import Problem
-from punica_evals_tui.contracts.results import SuiteResult
+from punica_evals_tui.datatypes.errors import Problem
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.orders import Ended
+from punica_evals_tui.operations.results import Suite, WorkspaceResults
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.input_loop import InputLoop
 from punica_evals_tui.panel.run_queue import RunQueue
 from punica_evals_tui.panel.slow_facts import SlowFacts
 from punica_evals_tui.panel.watcher import Watcher
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.orders import Ended
-from punica_evals_tui.workbench.results import Suite, WorkspaceResults
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 EVALS_FILE = ".punica/evals.yaml"
 
@@ -156,12 +156,12 @@ class Shell(InputLoop):
         return self.facts.get(("stale", state.id, state.header.id), partial(self._find_stale, state)) or []
 
     def _find_source(self, suite_id: str) -> Path:
-        from punica_evals_tui.workbench.editing import place_of_prompt
+        from punica_evals_tui.operations.editing import place_of_prompt
 
         return self.results.root / place_of_prompt(self.results, suite_id).file
 
     def _find_stale(self, state: SuiteState) -> list[str]:
-        from punica_evals_tui.workbench.editing import stale_parts
+        from punica_evals_tui.operations.editing import stale_parts
 
         return stale_parts(self.results, state)
 
@@ -179,7 +179,7 @@ class Shell(InputLoop):
         return (self.facts.get("baselines", self._find_baselines) or {}).get(suite_id)
 
     def _find_baselines(self) -> dict[str, str]:
-        from punica_evals_tui.workbench.history import baseline_run_ids
+        from punica_evals_tui.operations.history import baseline_run_ids
 
         return baseline_run_ids(self.results.bench)
 

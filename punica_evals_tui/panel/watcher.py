@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from punica_evals_tui.workbench.results import WorkspaceResults
+from punica_evals_tui.operations.results import WorkspaceResults
 
 _Stamps = dict[Path, tuple[int, ...] | None]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from punica_evals_tui.contracts.errors import Problem, nearest, suggest
+from punica_evals_tui.datatypes.errors import Problem, nearest, suggest
 from punica_evals_tui.pipeline.references import references, stage_named
 from punica_evals_tui.workspace.mlops import Flow
 from punica_evals_tui.workspace.validation import repeated

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 
-from punica_evals_tui.contracts.jsontext import Json, as_text, pick
+from punica_evals_tui.datatypes.jsontext import Json, as_text, pick
 
 _REFERENCE = re.compile(r"\$\{\s*([^${}]*?)\s*\}")
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from punica_evals_tui.contracts.errors import BadInput, Unfinished, collecting
-from punica_evals_tui.contracts.jsontext import Json, as_text
-from punica_evals_tui.contracts.pipelines import PipelineResult, StageResult, StageStatus
+from punica_evals_tui.datatypes.errors import BadInput, Unfinished, collecting
+from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.pipelines import PipelineResult, StageResult, StageStatus
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.pipeline.checks import capability_problems, reference_problems
 from punica_evals_tui.pipeline.references import fill

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from pydantic import Field, SkipValidation
 from typing_extensions import TypedDict
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, bad
-from punica_evals_tui.contracts.jsontext import Json, dumps, is_number, readable
-from punica_evals_tui.contracts.model import Record
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, bad
+from punica_evals_tui.datatypes.jsontext import Json, dumps, is_number, readable
+from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.store.versions import VERSION, parse_stored
 from punica_evals_tui.workspace import evals_yaml, git
 from punica_evals_tui.workspace.disk import File, editing, write_atomically

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import BadInput, Place, bad
+from punica_evals_tui.datatypes.errors import BadInput, Place, bad
 from punica_evals_tui.store.versions import newer_release
 
 DATABASE_FILE = "run.db"

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.cases import Case, Decision
-from punica_evals_tui.contracts.errors import bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.cases import Case, Decision
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.store import splice
 from punica_evals_tui.workspace.dataset import Dataset, parse_case, read_dataset
 from punica_evals_tui.workspace.disk import editing, write_atomically

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import Json, as_text, canonical
-from punica_evals_tui.contracts.results import SuiteResult
-from punica_evals_tui.contracts.runs import Approval, RunHeader, SuiteSetup
-from punica_evals_tui.contracts.samples import Mark, Sample
-from punica_evals_tui.contracts.traces import Step
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import Json, as_text, canonical
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
+from punica_evals_tui.datatypes.samples import Mark, Sample
+from punica_evals_tui.datatypes.traces import Step
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.baseline import Baseline, parse_entry
 from punica_evals_tui.store.rows import Row, cell, value

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from punica_evals_tui.contracts.cases import Case, answer_hash
-from punica_evals_tui.contracts.jsontext import Json, digest, dumps
-from punica_evals_tui.contracts.samples import Mark, Sample, Verdict
-from punica_evals_tui.contracts.traces import ModelCall, Step, Trace
+from punica_evals_tui.datatypes.cases import Case, answer_hash
+from punica_evals_tui.datatypes.jsontext import Json, digest, dumps
+from punica_evals_tui.datatypes.samples import Mark, Sample, Verdict
+from punica_evals_tui.datatypes.traces import ModelCall, Step, Trace
 
 Row = tuple[Any, ...]
 

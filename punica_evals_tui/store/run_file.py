@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import bad
-from punica_evals_tui.contracts.jsontext import Json, dumps
-from punica_evals_tui.contracts.runs import RunHeader
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.jsontext import Json, dumps
+from punica_evals_tui.datatypes.runs import RunHeader
 from punica_evals_tui.store.database import (
     DATABASE_FILE,
     Database,

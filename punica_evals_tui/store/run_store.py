@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import BadInput, bad, some
-from punica_evals_tui.contracts.runs import RunHeader, RunKind, RunOptions
+from punica_evals_tui.datatypes.errors import BadInput, bad, some
+from punica_evals_tui.datatypes.runs import RunHeader, RunKind, RunOptions
 from punica_evals_tui.store.database import DATABASE_FILE, VERSION_1_FILE
 from punica_evals_tui.store.records import SuiteRecord, suite_of
 from punica_evals_tui.store.run_file import RunFile

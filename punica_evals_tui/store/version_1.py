@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import Json, dumps
-from punica_evals_tui.contracts.runs import RunHeader, SuiteSetup
-from punica_evals_tui.contracts.samples import Sample, Verdict
-from punica_evals_tui.contracts.traces import Trace
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import Json, dumps
+from punica_evals_tui.datatypes.runs import RunHeader, SuiteSetup
+from punica_evals_tui.datatypes.samples import Sample, Verdict
+from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.database import DAMAGED_REMEDY, VERSION_1_FILE, Database, damaged
 from punica_evals_tui.store.versions import parse_stored, require_version

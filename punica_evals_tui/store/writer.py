@@ -6,13 +6,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import Unfinished
-from punica_evals_tui.contracts.jsontext import Json, dumps
-from punica_evals_tui.contracts.results import SuiteResult
-from punica_evals_tui.contracts.runs import Approval, SuiteSetup
-from punica_evals_tui.contracts.samples import Sample
-from punica_evals_tui.contracts.traces import SampleKey, Step
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import Unfinished
+from punica_evals_tui.datatypes.jsontext import Json, dumps
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.runs import Approval, SuiteSetup
+from punica_evals_tui.datatypes.samples import Sample
+from punica_evals_tui.datatypes.traces import SampleKey, Step
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.baseline import Baseline
 from punica_evals_tui.store.database import sync

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place
-from punica_evals_tui.contracts.jsontext import Json, is_number
-from punica_evals_tui.contracts.model import new_list
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place
+from punica_evals_tui.datatypes.jsontext import Json, is_number
+from punica_evals_tui.datatypes.model import new_list
 from punica_evals_tui.workspace.urls import HttpUrl
 from punica_evals_tui.workspace.validation import (
     Concurrency,

@@ -5,10 +5,10 @@ import unicodedata
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.cases import Case, Decision
-from punica_evals_tui.contracts.errors import BadInput, Problem, bad, nearest
-from punica_evals_tui.contracts.jsontext import Json, is_number
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.cases import Case, Decision
+from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, nearest
+from punica_evals_tui.datatypes.jsontext import Json, is_number
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.jsonl import BLANK, read_objects
 

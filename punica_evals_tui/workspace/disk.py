@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place, Unfinished, bad
-from punica_evals_tui.contracts.jsontext import digest
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place, Unfinished, bad
+from punica_evals_tui.datatypes.jsontext import digest
 
 _LOCK_SECONDS = 30
 # A write that fails with one of these was given a wrong path or lacks permission. Any other is the machine's fault.

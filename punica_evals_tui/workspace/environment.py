@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, bad
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, bad
 from punica_evals_tui.workspace.disk import File
 
 PATH = ".env"

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem
-from punica_evals_tui.contracts.jsontext import Json, is_number
-from punica_evals_tui.contracts.model import new_list
-from punica_evals_tui.contracts.rules import Figure, Rules, Threshold
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem
+from punica_evals_tui.datatypes.jsontext import Json, is_number
+from punica_evals_tui.datatypes.model import new_list
+from punica_evals_tui.datatypes.rules import Figure, Rules, Threshold
 from punica_evals_tui.workspace.dataset import category_name
 from punica_evals_tui.workspace.targets import TargetConfig, VariantConfig
 from punica_evals_tui.workspace.validation import Name, Strict, invalid, known_version, repeated

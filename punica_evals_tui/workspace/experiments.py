@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from punica_evals_tui.contracts.model import new_list
+from punica_evals_tui.datatypes.model import new_list
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.validation import Lenient
 from punica_evals_tui.workspace.yamlfile import read_yaml

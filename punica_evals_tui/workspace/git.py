@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import bad, clip
+from punica_evals_tui.datatypes.errors import bad, clip
 from punica_evals_tui.workspace.environment import real_environment
 
 

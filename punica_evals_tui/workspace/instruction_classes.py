@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import Place, Problem, collecting, nearest
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import Place, Problem, collecting, nearest
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.tools import Tools
 from punica_evals_tui.workspace.validation import Locator, Name, Strict, invalid, validate

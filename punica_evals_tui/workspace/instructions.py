@@ -4,8 +4,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.instruction_classes import (
     NEEDS_VERSION_2,

@@ -9,12 +9,12 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem, bad, collecting, count, nearest
-from punica_evals_tui.contracts.jsontext import STRING, Json, is_number
-from punica_evals_tui.contracts.samples import OK_RATE
-from punica_evals_tui.contracts.traces import is_message_list
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, collecting, count, nearest
+from punica_evals_tui.datatypes.jsontext import STRING, Json, is_number
+from punica_evals_tui.datatypes.samples import OK_RATE
+from punica_evals_tui.datatypes.traces import is_message_list
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.dataset import Dataset, add_case, category_name
 from punica_evals_tui.workspace.disk import File

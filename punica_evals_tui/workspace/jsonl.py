@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import Problem, bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import Problem, bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.disk import File
 
 # A BOM can start any line of files that were joined with `cat`.

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.validation import Lenient, Name, Version, invalid
 
 PATH = ".punica/mlops.yaml"

@@ -5,9 +5,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem, suggest
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, suggest
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.capabilities import Argument
 from punica_evals_tui.workspace.connection import Connection, connection
 from punica_evals_tui.workspace.environment import Environment

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import Place, bad
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.workspace.disk import File
 
 

@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, Field
 
-from punica_evals_tui.contracts.errors import bad, suggest
-from punica_evals_tui.contracts.jsontext import Json, readable
+from punica_evals_tui.datatypes.errors import bad, suggest
+from punica_evals_tui.datatypes.jsontext import Json, readable
 from punica_evals_tui.workspace.capabilities import CapabilitiesConfig
 from punica_evals_tui.workspace.evals_yaml import EvalsConfig
 from punica_evals_tui.workspace.instruction_classes import InstructionClass

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from punica_evals_tui.contracts.errors import Place
+from punica_evals_tui.datatypes.errors import Place
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.evals_yaml import SuiteConfig

@@ -20,9 +20,9 @@ from jinja2.exceptions import SecurityError
 from jinja2.filters import sync_do_join
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import clip, nearest
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import clip, nearest
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.template_faults import Form, TemplateFault
 
 # A template made of only these does a fixed amount of work for each of its parts.

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import Place, Problem, Unfinished, bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import Place, Problem, Unfinished, bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.environment import real_environment
 from punica_evals_tui.workspace.template_faults import Form, TemplateFault
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.validation import Name, Strict, invalid
 
 

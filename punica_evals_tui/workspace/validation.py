@@ -8,9 +8,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem, suggest
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, suggest
+from punica_evals_tui.datatypes.jsontext import Json
 
 KeyPath = Sequence[str | int]
 Locator = Callable[[KeyPath], Place]

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem, bad, collecting, suggest
-from punica_evals_tui.contracts.jsontext import digest
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, collecting, suggest
+from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.workspace import capabilities, environment, evals_yaml, instruction_classes, profiles
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.dataset import Dataset, read_dataset

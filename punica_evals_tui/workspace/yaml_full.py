@@ -11,9 +11,9 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import BadInput, Place, bad, clip
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import BadInput, Place, bad, clip
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.yaml_simple import Lines, too_deep, too_many_values
 
 _NOT_JSON_TAGS = {f"tag:yaml.org,2002:{tag}" for tag in ("binary", "set", "omap", "pairs")}

@@ -11,9 +11,9 @@ from typing import Any
 
 import yaml
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place, bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place, bad
+from punica_evals_tui.datatypes.jsontext import Json
 
 # By path, with a list's indexes as text.
 Lines = dict[tuple[str, ...], int]

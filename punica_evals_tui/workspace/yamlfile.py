@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import Place
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import Place
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.validation import KeyPath, M, validate
 from punica_evals_tui.workspace.yaml_simple import Lines, read_simple

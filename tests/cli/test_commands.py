@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import punica_evals_tui
-from punica_evals_tui.workspace.starter import starter_files
+from punica_evals_tui.importing.starting import starter_files
 from tests.support.project import COMMAND, case, passing
 
 REPOSITORY = Path(__file__).parents[2]

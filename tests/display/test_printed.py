@@ -4,11 +4,11 @@ import json
 import re
 import shlex
 
-from punica_evals_tui.contracts.results import Preference, RunResult, SuiteResult
+from punica_evals_tui.datatypes.results import Preference, RunResult, SuiteResult
 from punica_evals_tui.display import findings, past
 from punica_evals_tui.display.evidence import evidence_of
 from punica_evals_tui.display.reports.terminal import run_report, suite_report
-from punica_evals_tui.workbench import Workbench
+from punica_evals_tui.operations import Workbench
 from tests.support import scenes
 from tests.support.docs import follow
 from tests.support.project import case, passing

@@ -12,7 +12,7 @@ from junitparser import JUnitXml, Skipped
 from markdown_it import MarkdownIt
 
 import punica_evals_tui
-from punica_evals_tui.contracts.errors import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.display.reports import html
 from tests.support import scenes
 from tests.support.project import HOSTILE, case, passing

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from punica_evals_tui.contracts.results import Change, Metric, SuiteResult, Table, ThresholdCheck
-from punica_evals_tui.contracts.rules import Threshold
-from punica_evals_tui.contracts.samples import Sample
-from punica_evals_tui.contracts.traces import Message, ToolCall, Trace
+from punica_evals_tui.datatypes.results import Change, Metric, SuiteResult, Table, ThresholdCheck
+from punica_evals_tui.datatypes.rules import Threshold
+from punica_evals_tui.datatypes.samples import Sample
+from punica_evals_tui.datatypes.traces import Message, ToolCall, Trace
 from punica_evals_tui.display import figures, findings, metrics
 from punica_evals_tui.display.details import detail_view
 from punica_evals_tui.display.leaderboard import leaderboard

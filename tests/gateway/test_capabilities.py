@@ -3,7 +3,7 @@ import sys
 import psutil
 import pytest
 
-from punica_evals_tui.contracts import limits
+from punica_evals_tui.datatypes import limits
 from tests.support.project import case, passing, wait_for
 from tests.support.server import Reply, refuse
 

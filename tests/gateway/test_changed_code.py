@@ -2,9 +2,9 @@
 
 import pytest
 
-from punica_evals_tui.contracts.errors import Place
+from punica_evals_tui.datatypes.errors import Place
 from punica_evals_tui.gateway.catalog import Catalog
-from punica_evals_tui.workbench import Workbench
+from punica_evals_tui.operations import Workbench
 from tests.support.project import case, passing
 
 

@@ -9,7 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
-from punica_evals_tui.contracts import jsontext
+from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.gateway.transports.functions import Function
 from punica_evals_tui.gateway.transports.tls import trust_store_read_late
 from tests.support.project import COMMAND, case, passing, wait_for

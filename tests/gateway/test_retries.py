@@ -7,12 +7,12 @@ from collections import Counter
 
 import pytest
 
-from punica_evals_tui.contracts.events import Notice
-from punica_evals_tui.contracts.runs import RunOptions
+from punica_evals_tui.datatypes.events import Notice
+from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.gateway import retries
 from punica_evals_tui.gateway.rate import AdaptiveRate
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.runs import Control, Runs
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Control, Runs
 from tests.support.project import passing
 from tests.support.server import Reply, refuse, say
 

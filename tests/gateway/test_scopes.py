@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
-from punica_evals_tui.contracts.runs import RunOptions
+from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.gateway.transports import child
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.runs import Control, Runs
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Control, Runs
 from tests.support.project import passing, wait_for
 from tests.support.server import Reply, refuse, say
 

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
-from punica_evals_tui.contracts.runs import RunOptions
+from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.hub.running.control import Control
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.runs import Runs
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Runs
 from tests.support.project import case
 from tests.support.server import refuse
 

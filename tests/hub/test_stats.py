@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
-from punica_evals_tui.contracts.results import Threshold
+from punica_evals_tui.datatypes.results import Threshold
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.metric_totals import MetricTotals
 

@@ -1,6 +1,6 @@
 import pytest
 
-from punica_evals_tui.contracts.cases import Case
+from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.hub.running.early_stop import shuffled
 from tests.support.project import passing
 from tests.support.server import refuse, say

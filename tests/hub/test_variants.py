@@ -1,6 +1,6 @@
 import pytest
 
-from punica_evals_tui.contracts.results import Metric
+from punica_evals_tui.datatypes.results import Metric
 from punica_evals_tui.hub.analysis.variants import holm
 from tests.support.project import passing
 from tests.support.server import refuse

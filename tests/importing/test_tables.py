@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from punica_evals_tui import BadInput
+from punica_evals_tui.importing.content import Destination
+from punica_evals_tui.importing.csv_table import read_csv
+from punica_evals_tui.importing.mapping import to_content
+from punica_evals_tui.importing.request import Request
 from punica_evals_tui.workspace.disk import File
-from punica_evals_tui.workspace.importing.content import Destination
-from punica_evals_tui.workspace.importing.csv_table import read_csv
-from punica_evals_tui.workspace.importing.mapping import to_content
-from punica_evals_tui.workspace.importing.request import Request
 from tests.support.importing import bring, jsonl, refused, say
 
 CSV = 'id,question,answer\n007,"Say ""Łódź"", twice\nplease",Łódź\n8,Say b,\n'

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from punica_evals_tui.contracts.errors import Unfinished
-from punica_evals_tui.workspace.importing import writing
+from punica_evals_tui.datatypes.errors import Unfinished
+from punica_evals_tui.importing import writing
 from punica_evals_tui.workspace.workspace import Workspace
 from tests.support.importing import bring, jsonl, lines_of, refused, say
 from tests.support.project import case

@@ -2,8 +2,8 @@
 
 import pytest
 
+from punica_evals_tui.importing.starting import create_starter
 from punica_evals_tui.workspace.profiles import Profiles
-from punica_evals_tui.workspace.starter import create_starter
 from tests.support.project import case, passing
 
 VERDICT = '{"score": 1, "pass": true, "reason": "fine"}'

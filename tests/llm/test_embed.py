@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from punica_evals_tui.contracts.errors import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.llm.embed import Embeddings

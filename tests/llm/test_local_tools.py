@@ -2,7 +2,7 @@
 
 import pytest
 
-from punica_evals_tui.contracts.errors import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.llm.providers import local_model
 from punica_evals_tui.llm.providers.local_tools import split_calls, why_no_tools
 

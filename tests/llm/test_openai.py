@@ -1,6 +1,6 @@
 import pytest
 
-from punica_evals_tui.contracts import limits
+from punica_evals_tui.datatypes import limits
 from tests.support.project import case, passing, unused_port
 from tests.support.server import Reply, refuse, say
 

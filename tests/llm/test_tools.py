@@ -7,8 +7,8 @@ from importlib import import_module
 import pytest
 from pydantic import TypeAdapter
 
-from punica_evals_tui.contracts.errors import BadInput
-from punica_evals_tui.contracts.traces import Message
+from punica_evals_tui.datatypes.errors import BadInput
+from punica_evals_tui.datatypes.traces import Message
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.llm.providers.request import ChatRequest, check_payload
 from tests.support.server import refuse, say

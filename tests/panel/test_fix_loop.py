@@ -5,9 +5,9 @@ from contextlib import nullcontext
 import pytest
 
 from punica_evals_tui import run_async
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.history import make_baseline
 from punica_evals_tui.panel.editor import editor_command
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.history import make_baseline
 from tests.support.panel import panel_on
 from tests.support.project import case, passing
 from tests.support.server import say

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from punica_evals_tui import run_async
-from punica_evals_tui.contracts.errors import Place
+from punica_evals_tui.datatypes.errors import Place
 from tests.support.panel import click_event, key_event, panel_on
 from tests.support.project import case, passing
 from tests.support.server import Reply, say

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from punica_evals_tui import BadInput
-from punica_evals_tui.contracts.cases import Decision
+from punica_evals_tui.datatypes.cases import Decision
 from punica_evals_tui.store import decisions
 from punica_evals_tui.store.decisions import undo_decisions, write_decisions
 from punica_evals_tui.workspace.dataset import read_dataset
@@ -157,7 +157,7 @@ def test_eight_processes_deciding_at_once_lose_nothing(tmp_path):
     script = """
 import sys
 from pathlib import Path
-from punica_evals_tui.contracts.cases import Decision
+from punica_evals_tui.datatypes.cases import Decision
 from punica_evals_tui.workspace.dataset import read_dataset
 from punica_evals_tui.store.decisions import write_decisions
 from punica_evals_tui.workspace.disk import File

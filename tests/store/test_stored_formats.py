@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from punica_evals_tui.contracts.cases import answer_hash
-from punica_evals_tui.contracts.jsontext import digest
+from punica_evals_tui.datatypes.cases import answer_hash
+from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.history import prune, recent_results
 from punica_evals_tui.store import database
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.history import prune, recent_results
 from tests.support.project import case, passing, strict_json
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "format-1"

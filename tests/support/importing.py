@@ -2,7 +2,7 @@
 
 import json
 
-from punica_evals_tui.workbench.importing import Request, import_file
+from punica_evals_tui.operations.importing import Request, import_file
 from punica_evals_tui.workspace.workspace import Workspace
 
 

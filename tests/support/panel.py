@@ -8,8 +8,8 @@ from unittest import mock
 
 from textual import events
 
+from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel.app import EvalsApp
-from punica_evals_tui.workbench import Workbench
 
 
 def key_event(name):

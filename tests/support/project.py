@@ -13,11 +13,11 @@ import pytest
 import yaml
 
 import punica_evals_tui
-from punica_evals_tui.contracts.runs import RunOptions
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.history import audit_trail
-from punica_evals_tui.workbench.results import WorkspaceResults
-from punica_evals_tui.workbench.runs import Control, Runs
+from punica_evals_tui.datatypes.runs import RunOptions
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.history import audit_trail
+from punica_evals_tui.operations.results import WorkspaceResults
+from punica_evals_tui.operations.runs import Control, Runs
 
 COMMAND = [sys.executable, "-m", "punica_evals_tui"]
 HOSTILE = "see [/tmp/x] and [b + [/bold] [@click=app.quit]x[/] \x1b[2J\x1b]0;t\x07\x9b\u202e\x00\ufffe\ud83d 🙂"

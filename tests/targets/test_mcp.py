@@ -8,9 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from punica_evals_tui.contracts.runs import RunOptions
-from punica_evals_tui.workbench import Workbench
-from punica_evals_tui.workbench.runs import Control, Runs
+from punica_evals_tui.datatypes.runs import RunOptions
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Control, Runs
 from tests.support.project import case, unused_port, wait_for
 from tests.support.vendors import Turn, attach
 
@@ -136,7 +136,7 @@ def test_a_call_that_ends_or_blocks_the_server_costs_one_sample(project, own, fa
     ],
 )
 def test_a_server_that_never_starts_is_one_message(project, server, own, mcp, said, monkeypatch):
-    monkeypatch.setattr("punica_evals_tui.contracts.limits.MCP_START_SECONDS", 1)
+    monkeypatch.setattr("punica_evals_tui.datatypes.limits.MCP_START_SECONDS", 1)
     project.capability("own", mcp=json.loads(json.dumps(mcp).replace("PORT", str(unused_port()))), timeoutSeconds=1)
     project.prompt(tools=[{"mcp": "own"}])
     project.suite([case("a"), case("b")], V2)

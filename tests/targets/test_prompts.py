@@ -1,6 +1,6 @@
 import pytest
 
-from punica_evals_tui.hub.running.targets.resolving import Callables, prompt_place
+from punica_evals_tui.hub.targets.resolving import Callables, prompt_place
 from punica_evals_tui.workspace.workspace import Workspace
 from tests.support.project import case
 

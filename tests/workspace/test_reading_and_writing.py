@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import punica_evals_tui
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Unfinished
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Unfinished
 from punica_evals_tui.workspace.disk import File, editing, write_atomically
 from punica_evals_tui.workspace.jsonl import read_objects
 from punica_evals_tui.workspace.yaml_full import read_full
@@ -36,7 +36,7 @@ def test_the_fast_yaml_reader_agrees_with_the_full_one_or_declines(edits):
 
 
 def test_the_starters_need_only_the_fast_yaml_reader():
-    files = list((Path(punica_evals_tui.__file__).parent / "starter").glob("*.yaml"))
+    files = list((Path(punica_evals_tui.__file__).parent / "starters").glob("*.yaml"))
     assert files
     for file in files:
         assert_both_readers_agree(file.read_text("utf-8"))

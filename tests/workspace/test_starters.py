@@ -2,8 +2,8 @@
 
 import pytest
 
-from punica_evals_tui.contracts.starters import KINDS
-from punica_evals_tui.workspace.starter import create_starter, starter_files
+from punica_evals_tui.datatypes.starters import KINDS
+from punica_evals_tui.importing.starting import create_starter, starter_files
 from punica_evals_tui.workspace.workspace import Workspace
 from tests.support.project import passing
 

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from punica_evals_tui import BadInput
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.workspace import schemas, starter
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.importing import starting
+from punica_evals_tui.workspace import schemas
 from punica_evals_tui.workspace.evals_yaml import parse_evals
 from punica_evals_tui.workspace.workspace import Workspace, find_root
 from punica_evals_tui.workspace.yamlfile import parse_yaml
@@ -140,7 +141,7 @@ def test_each_schema_is_a_valid_json_schema(name):
 
 
 def test_the_starter_names_schemas_that_accept_it_and_catch_a_typo(tmp_path):
-    starter.create_starter(tmp_path)
+    starting.create_starter(tmp_path)
     files = list((tmp_path / ".punica").rglob("*.yaml"))
     assert len(files) == 4
     for file in files:

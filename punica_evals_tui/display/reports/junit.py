@@ -12,14 +12,14 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 from xml.sax.saxutils import escape, quoteattr
 
-from punica_evals_tui.contracts.errors import some
-from punica_evals_tui.contracts.jsontext import as_text
-from punica_evals_tui.contracts.results import RunResult, SuiteResult
+from punica_evals_tui.datatypes.errors import some
+from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.datatypes.results import RunResult, SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.evidence import Evidence, why_not_passed
 from punica_evals_tui.display.figures import number
 from punica_evals_tui.display.text import one_line, safe
-from punica_evals_tui.workbench.suite_state import SuiteState
+from punica_evals_tui.operations.suite_state import SuiteState
 
 # GitLab refuses a file of 30 MB, so answers are quoted only until this much is spent.
 _QUOTE_BUDGET = 4_000_000

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from itertools import islice
 
-from punica_evals_tui.contracts.errors import count, some
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.limits import MARKDOWN_LENGTH
-from punica_evals_tui.contracts.results import RunResult, SuiteResult
+from punica_evals_tui.datatypes.errors import count, some
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.limits import MARKDOWN_LENGTH
+from punica_evals_tui.datatypes.results import RunResult, SuiteResult
 from punica_evals_tui.display import answers, figures, findings, metrics
 from punica_evals_tui.display.details import detail_view
 from punica_evals_tui.display.evidence import Evidence, distinct_answers, why_not_passed

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import clip, count, some
-from punica_evals_tui.contracts.results import RunResult, SuiteResult
+from punica_evals_tui.datatypes.errors import clip, count, some
+from punica_evals_tui.datatypes.results import RunResult, SuiteResult
 from punica_evals_tui.display import figures, findings, metrics
 from punica_evals_tui.display.evidence import Evidence
 from punica_evals_tui.display.leaderboard import leaderboard

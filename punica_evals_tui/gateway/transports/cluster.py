@@ -8,8 +8,8 @@ import pickle
 from contextlib import AsyncExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
-from punica_evals_tui.contracts.errors import BadInput, Unfinished, bad, clip
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.errors import BadInput, Unfinished, bad, clip
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import CallError, Endpoint

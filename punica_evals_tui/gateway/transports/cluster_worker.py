@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import BadInput, bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.errors import BadInput, bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import Place, bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import Place, bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy, too_large
 from punica_evals_tui.gateway.transports.modules import Modules, code_hash

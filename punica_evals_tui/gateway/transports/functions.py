@@ -6,9 +6,9 @@ import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import BadInput, CallFailed, Unfinished
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import BadInput, CallFailed, Unfinished
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.handle import Handle
 from punica_evals_tui.gateway.threads import in_thread, on_side_loop
 

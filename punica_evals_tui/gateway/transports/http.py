@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem, bad
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, Policy
 from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers

@@ -12,8 +12,8 @@ from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import Place, bad
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, too_large
 from punica_evals_tui.gateway.transports.statuses import PROXY_LOGIN

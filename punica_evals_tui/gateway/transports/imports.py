@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.jsontext import digest
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.gateway.transports.modules import code_hash
 
 # The dots before it, and its dotted name.

@@ -6,9 +6,9 @@ from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, Place, Problem, bad, suggest
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, suggest
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import CallError, Disturbed, Endpoint, Policy

@@ -17,9 +17,9 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import clip
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import clip
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, too_large
 

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any
 
-from punica_evals_tui.contracts.jsontext import digest
+from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.workspace.environment import Environment
 
 _PACKAGE = __name__.partition(".")[0]

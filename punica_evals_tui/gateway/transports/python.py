@@ -6,9 +6,9 @@ from abc import abstractmethod
 from importlib.metadata import EntryPoint
 from typing import TYPE_CHECKING, Any
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.errors import CallFailed, Place, bad, suggest
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.errors import CallFailed, Place, bad, suggest
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy

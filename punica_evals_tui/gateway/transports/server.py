@@ -3,9 +3,9 @@
 from abc import abstractmethod
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import Place
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import Place
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.transports.statuses import error_in, failure

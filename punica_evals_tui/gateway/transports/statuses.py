@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.jsontext import Json, as_text
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.jsontext import Json, as_text
 from punica_evals_tui.gateway.endpoint import CallError
 
 # These patterns stay text, so that a run without a refusal compiles none of them.

@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import count, some
-from punica_evals_tui.contracts.results import Counts, Latency, Metric, SuiteResult, ThresholdCheck
-from punica_evals_tui.contracts.rules import Rules, Threshold, name_fits
-from punica_evals_tui.contracts.runs import RunHeader
-from punica_evals_tui.contracts.samples import OK_RATE
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import count, some
+from punica_evals_tui.datatypes.results import Counts, Latency, Metric, SuiteResult, ThresholdCheck
+from punica_evals_tui.datatypes.rules import Rules, Threshold, name_fits
+from punica_evals_tui.datatypes.runs import RunHeader
+from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.excuses import must_score_below_1
 from punica_evals_tui.hub.analysis.metric_totals import MetricTotals

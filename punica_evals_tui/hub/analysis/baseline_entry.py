@@ -2,10 +2,10 @@
 
 from collections.abc import Container, Sequence
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.results import SuiteResult
-from punica_evals_tui.contracts.runs import SuiteSetup
-from punica_evals_tui.contracts.samples import OK_RATE
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.runs import SuiteSetup
+from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.hub.analysis.compare import CaseMeans, paired_means
 from punica_evals_tui.store.baseline import Baseline, MetricEntry, SharedMeans
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.results import Change, Drop, Metric, SuiteResult, ThresholdCheck
-from punica_evals_tui.contracts.runs import SuiteSetup
-from punica_evals_tui.contracts.samples import OK_RATE
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.results import Change, Drop, Metric, SuiteResult, ThresholdCheck
+from punica_evals_tui.datatypes.runs import SuiteSetup
+from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.aggregate import with_met
 from punica_evals_tui.store.baseline import Baseline

@@ -1,7 +1,7 @@
 """Whether a threshold allows for an answer that an engine failed. One that none allows for fails the gate."""
 
-from punica_evals_tui.contracts.rules import Rules
-from punica_evals_tui.contracts.samples import Verdict
+from punica_evals_tui.datatypes.rules import Rules
+from punica_evals_tui.datatypes.samples import Verdict
 
 
 def must_score_below_1(rules: Rules, engine: str) -> bool:

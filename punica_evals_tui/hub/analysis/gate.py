@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from punica_evals_tui.contracts.errors import clip, count, nearest, some
-from punica_evals_tui.contracts.results import Metric, SuiteResult, ThresholdCheck
-from punica_evals_tui.contracts.rules import Rules, Threshold
-from punica_evals_tui.contracts.samples import OK_RATE
+from punica_evals_tui.datatypes.errors import clip, count, nearest, some
+from punica_evals_tui.datatypes.results import Metric, SuiteResult, ThresholdCheck
+from punica_evals_tui.datatypes.rules import Rules, Threshold
+from punica_evals_tui.datatypes.samples import OK_RATE
 
 
 def gate(result: SuiteResult, rules: Rules, compared_with: str = "the baseline") -> SuiteResult:

@@ -4,8 +4,8 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 
-from punica_evals_tui.contracts.results import Metric
-from punica_evals_tui.contracts.rules import Threshold
+from punica_evals_tui.datatypes.results import Metric
+from punica_evals_tui.datatypes.rules import Threshold
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.reliability import pass_all_and_any
 

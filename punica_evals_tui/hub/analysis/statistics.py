@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from statistics import NormalDist
 
-from punica_evals_tui.contracts.results import Direction
-from punica_evals_tui.contracts.rules import close
+from punica_evals_tui.datatypes.results import Direction
+from punica_evals_tui.datatypes.rules import close
 
 ALPHA = 0.05
 # With fewer pairs that differ, even all of them falling has a chance above ALPHA (1/16 for four).

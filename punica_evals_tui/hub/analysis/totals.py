@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import canonical
-from punica_evals_tui.contracts.results import Shortfall
-from punica_evals_tui.contracts.runs import SuiteSetup
-from punica_evals_tui.contracts.samples import OK_RATE, Meter, Sample, Verdict
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import canonical
+from punica_evals_tui.datatypes.results import Shortfall
+from punica_evals_tui.datatypes.runs import SuiteSetup
+from punica_evals_tui.datatypes.samples import OK_RATE, Meter, Sample, Verdict
 from punica_evals_tui.hub.analysis.excuses import Excuses
 from punica_evals_tui.hub.analysis.metric_totals import Distribution, MetricTotals
 

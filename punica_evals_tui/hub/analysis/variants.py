@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import some
-from punica_evals_tui.contracts.results import Metric, SuiteResult
-from punica_evals_tui.contracts.runs import SuiteSetup
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import some
+from punica_evals_tui.datatypes.results import Metric, SuiteResult
+from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.aggregate import with_met
 from punica_evals_tui.hub.analysis.compare import CaseMeans, Comparison

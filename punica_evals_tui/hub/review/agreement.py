@@ -1,9 +1,9 @@
 """Each engine against people's decisions: whether a team can trust its judge."""
 
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.model import Record
-from punica_evals_tui.contracts.results import Corrected, SuiteResult
-from punica_evals_tui.contracts.rules import Rules
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.model import Record
+from punica_evals_tui.datatypes.results import Corrected, SuiteResult
+from punica_evals_tui.datatypes.rules import Rules
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.review.awaiting import Row
 

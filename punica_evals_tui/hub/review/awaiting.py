@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from punica_evals_tui.contracts.cases import Case, Decision, calls_made
-from punica_evals_tui.contracts.jsontext import Json, digest
-from punica_evals_tui.contracts.results import SuiteResult
-from punica_evals_tui.contracts.samples import Sample
+from punica_evals_tui.datatypes.cases import Case, Decision, calls_made
+from punica_evals_tui.datatypes.jsontext import Json, digest
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.hub.analysis.gate import gate
 from punica_evals_tui.hub.analysis.variants import recommend
 from punica_evals_tui.hub.review.spot_checks import corrected_rates

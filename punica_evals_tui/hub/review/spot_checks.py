@@ -3,10 +3,10 @@
 import heapq
 from collections.abc import Iterable
 
-from punica_evals_tui.contracts.jsontext import digest
-from punica_evals_tui.contracts.results import Corrected, SuiteResult
-from punica_evals_tui.contracts.rules import Rules
-from punica_evals_tui.contracts.samples import Sample
+from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.datatypes.results import Corrected, SuiteResult
+from punica_evals_tui.datatypes.rules import Rules
+from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.hub.analysis.correction import corrected_rate
 from punica_evals_tui.store.records import SuiteRecord
 

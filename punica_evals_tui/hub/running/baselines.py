@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import BadInput, Unfinished, count
-from punica_evals_tui.contracts.results import SuiteResult
-from punica_evals_tui.contracts.runs import RunHeader
+from punica_evals_tui.datatypes.errors import BadInput, Unfinished, count
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.runs import RunHeader
 from punica_evals_tui.hub.analysis.baseline_entry import entry_for
 from punica_evals_tui.hub.running.suite_run import SuiteRun
 from punica_evals_tui.store.baseline import Baseline, update_baselines

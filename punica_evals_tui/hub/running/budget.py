@@ -1,6 +1,6 @@
 """`--max-cost`."""
 
-from punica_evals_tui.contracts.traces import ModelCall
+from punica_evals_tui.datatypes.traces import ModelCall
 from punica_evals_tui.gateway.stopping import Stopper, StopReason
 
 

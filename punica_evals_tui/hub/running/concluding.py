@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
-from punica_evals_tui.contracts.errors import BadInput, count
-from punica_evals_tui.contracts.results import EarlyStopResult, Status, SuiteResult
+from punica_evals_tui.datatypes.errors import BadInput, count
+from punica_evals_tui.datatypes.results import EarlyStopResult, Status, SuiteResult
 from punica_evals_tui.gateway.stopping import StopReason
 from punica_evals_tui.hub.analysis.aggregate import aggregate
 from punica_evals_tui.hub.analysis.baseline_entry import entry_for

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import BadInput, Problem, bad, clip, count, some
-from punica_evals_tui.contracts.jsontext import Json, as_text
-from punica_evals_tui.contracts.runs import SuiteSetup
-from punica_evals_tui.contracts.samples import Sample, Verdict
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, clip, count, some
+from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.runs import SuiteSetup
+from punica_evals_tui.datatypes.samples import Sample, Verdict
 from punica_evals_tui.hub.analysis.compare import setting_changes
 from punica_evals_tui.hub.running.earlier_answers import RescoredAnswers
 from punica_evals_tui.hub.running.plan import Plan
-from punica_evals_tui.hub.running.targets.replies import picking_settings
+from punica_evals_tui.hub.targets.replies import picking_settings
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.store.rows import recorded_hashes
 from punica_evals_tui.workspace.jsonl import MOST_PROBLEMS

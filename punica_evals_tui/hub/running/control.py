@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from punica_evals_tui.contracts.events import Listener, ignore
-from punica_evals_tui.contracts.runs import Grant
+from punica_evals_tui.datatypes.events import Listener, ignore
+from punica_evals_tui.datatypes.runs import Grant
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Protocol
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.runs import SuiteSetup
-from punica_evals_tui.contracts.samples import Sample, Verdict
-from punica_evals_tui.hub.running.targets.base import Target
-from punica_evals_tui.hub.running.targets.replies import picked_again
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.runs import SuiteSetup
+from punica_evals_tui.datatypes.samples import Sample, Verdict
+from punica_evals_tui.hub.targets.base import Target
+from punica_evals_tui.hub.targets.replies import picked_again
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.targets import TargetConfig
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import digest
-from punica_evals_tui.contracts.results import Threshold
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.datatypes.results import Threshold
 from punica_evals_tui.hub.analysis.sequential import MinimumTest, RegressionTest
 
 # The chance of stopping a sound suite, over all of its thresholds together.

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import BadInput, Problem, bad, collecting, count, suggest
-from punica_evals_tui.contracts.jsontext import Json, as_text
-from punica_evals_tui.contracts.rules import DeclaredMetric, Rules, name_fits
-from punica_evals_tui.contracts.samples import OK_RATE
-from punica_evals_tui.contracts.traces import SampleKey
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting, count, suggest
+from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.rules import DeclaredMetric, Rules, name_fits
+from punica_evals_tui.datatypes.samples import OK_RATE
+from punica_evals_tui.datatypes.traces import SampleKey
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.scoring import Engine
-from punica_evals_tui.hub.running.targets.base import MakeReady
-from punica_evals_tui.hub.running.targets.resolving import Callables
+from punica_evals_tui.hub.targets.base import MakeReady
+from punica_evals_tui.hub.targets.resolving import Callables
 from punica_evals_tui.workspace.evals_yaml import EngineConfig
 from punica_evals_tui.workspace.jsonl import MOST_PROBLEMS
 

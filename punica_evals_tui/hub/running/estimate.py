@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from punica_evals_tui.contracts.errors import BadInput
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.results import SuiteResult
+from punica_evals_tui.datatypes.errors import BadInput
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.llm.providers.base import ModelEndpoint
 from punica_evals_tui.store.run_store import RunStore

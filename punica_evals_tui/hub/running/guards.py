@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from punica_evals_tui.contracts.samples import OK_RATE
+from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.hub.analysis.compare import paired_means
 from punica_evals_tui.hub.running.early_stop import Guard
 from punica_evals_tui.hub.running.plan import Plan

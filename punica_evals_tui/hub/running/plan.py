@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.runs import SuiteSetup
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.hub.running.earlier_answers import EarlierAnswers
 from punica_evals_tui.hub.running.scoring import Engine
-from punica_evals_tui.hub.running.targets.base import Target
+from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.store.baseline import Baseline
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.suite import Suite

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import BadInput, Problem, bad, collecting, some
-from punica_evals_tui.contracts.jsontext import digest
-from punica_evals_tui.contracts.runs import RunOptions, SuiteSetup
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting, some
+from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.gateway import Gateway
@@ -15,7 +15,7 @@ from punica_evals_tui.hub.running import continuing, selection
 from punica_evals_tui.hub.running.earlier_answers import ReusedAnswers
 from punica_evals_tui.hub.running.engine_checks import EngineFinder
 from punica_evals_tui.hub.running.plan import Plan
-from punica_evals_tui.hub.running.targets.resolving import Callables, resolve_target
+from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.llm.providers.base import ProfileEndpoint
 from punica_evals_tui.store.baseline import read_baselines, read_baselines_at
 from punica_evals_tui.store.records import SuiteRecord, suite_of

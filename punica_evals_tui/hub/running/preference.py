@@ -4,12 +4,12 @@ import asyncio
 from collections import Counter
 from dataclasses import dataclass
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import Unfinished, clip, count
-from punica_evals_tui.contracts.jsontext import Json, as_text, same_json
-from punica_evals_tui.contracts.results import Preference
-from punica_evals_tui.contracts.samples import Sample
-from punica_evals_tui.contracts.traces import SampleKey
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import Unfinished, clip, count
+from punica_evals_tui.datatypes.jsontext import Json, as_text, same_json
+from punica_evals_tui.datatypes.results import Preference
+from punica_evals_tui.datatypes.samples import Sample
+from punica_evals_tui.datatypes.traces import SampleKey
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.gateway import Gateway

@@ -5,9 +5,9 @@ import logging
 import time
 from contextlib import suppress
 
-from punica_evals_tui.contracts.errors import ApprovalMissing, Unfinished
-from punica_evals_tui.contracts.events import Listener, SuiteFinished
-from punica_evals_tui.contracts.results import RunResult, Status, SuiteResult
+from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished
+from punica_evals_tui.datatypes.events import Listener, SuiteFinished
+from punica_evals_tui.datatypes.results import RunResult, Status, SuiteResult
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
 from punica_evals_tui.hub.review import spot_checks

@@ -1,9 +1,9 @@
 """One sample, from its target's call to its last verdict. Each part is stored as soon as it is known."""
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import BadInput, Unfinished
-from punica_evals_tui.contracts.samples import Sample, Verdict
-from punica_evals_tui.contracts.traces import SampleKey, Trace
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import BadInput, Unfinished
+from punica_evals_tui.datatypes.samples import Sample, Verdict
+from punica_evals_tui.datatypes.traces import SampleKey, Trace
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.scope import CallScope, Reply
 from punica_evals_tui.hub.running.plan import Plan

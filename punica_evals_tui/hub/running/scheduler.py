@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import Unfinished
-from punica_evals_tui.contracts.runs import Approval
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import Unfinished
+from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
 from punica_evals_tui.hub.running.suite_run import Job, SuiteRun

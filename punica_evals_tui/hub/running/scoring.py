@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from punica_evals_tui.contracts import jsontext, limits
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import clip
-from punica_evals_tui.contracts.jsontext import Json, as_text, is_number
-from punica_evals_tui.contracts.samples import OK_RATE, Verdict, opening_messages
-from punica_evals_tui.contracts.traces import Trace
+from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import clip
+from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
+from punica_evals_tui.datatypes.samples import OK_RATE, Verdict, opening_messages
+from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import Reply

@@ -3,11 +3,11 @@
 import heapq
 from collections.abc import Iterator, Sequence
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import Problem, suggest
-from punica_evals_tui.contracts.jsontext import digest
-from punica_evals_tui.contracts.results import SuiteResult
-from punica_evals_tui.contracts.runs import RunOptions
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import Problem, suggest
+from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.hub.review.awaiting import Review
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.dataset import category_name

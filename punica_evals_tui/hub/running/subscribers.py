@@ -2,8 +2,8 @@
 
 import asyncio
 
-from punica_evals_tui.contracts.errors import clip
-from punica_evals_tui.contracts.events import RunFinished
+from punica_evals_tui.datatypes.errors import clip
+from punica_evals_tui.datatypes.events import RunFinished
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.installed import installed
 

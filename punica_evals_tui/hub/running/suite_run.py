@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.contracts.errors import ApprovalMissing, Unfinished
-from punica_evals_tui.contracts.events import Listener, SampleDone, SuiteStarted
-from punica_evals_tui.contracts.samples import Sample
-from punica_evals_tui.contracts.traces import SampleKey
+from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished
+from punica_evals_tui.datatypes.events import Listener, SampleDone, SuiteStarted
+from punica_evals_tui.datatypes.samples import Sample
+from punica_evals_tui.datatypes.traces import SampleKey
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason

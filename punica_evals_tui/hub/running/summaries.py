@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import BadInput
-from punica_evals_tui.contracts.results import Table
-from punica_evals_tui.contracts.traces import SampleKey
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import BadInput
+from punica_evals_tui.datatypes.results import Table
+from punica_evals_tui.datatypes.traces import SampleKey
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.scope import Reply

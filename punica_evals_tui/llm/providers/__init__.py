@@ -3,7 +3,7 @@
 from importlib import import_module
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import Place, bad
+from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.workspace.profiles import Profile
 

@@ -2,8 +2,8 @@
 
 import re
 
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.traces import Message, text_of
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.traces import Message, text_of
 from punica_evals_tui.llm.providers.fallbacks import TEMPERATURE, TOOL_CHOICE, UNSUPPORTED, Body, Fallback, without
 from punica_evals_tui.llm.providers.hosted import HostedModel
 from punica_evals_tui.llm.providers.request import (

@@ -4,10 +4,10 @@ from abc import abstractmethod
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.contracts.errors import Place, clip
-from punica_evals_tui.contracts.jsontext import Json, as_text, is_number
-from punica_evals_tui.contracts.thinking import split_thinking
-from punica_evals_tui.contracts.traces import Message, ModelCall, Usage
+from punica_evals_tui.datatypes.errors import Place, clip
+from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
+from punica_evals_tui.datatypes.thinking import split_thinking
+from punica_evals_tui.datatypes.traces import Message, ModelCall, Usage
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy
 from punica_evals_tui.llm.providers import CHAT as CHAT

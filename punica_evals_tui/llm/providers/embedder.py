@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from punica_evals_tui.contracts.errors import Place
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.traces import ModelCall, Usage
+from punica_evals_tui.datatypes.errors import Place
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.traces import ModelCall, Usage
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.llm.providers import EMBED
 from punica_evals_tui.llm.providers.base import ProfileEndpoint

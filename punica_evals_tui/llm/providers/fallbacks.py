@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.jsontext import Json, as_text
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.jsontext import Json, as_text
 from punica_evals_tui.llm.providers.request import ChatRequest
 
 Body = dict[str, Json]

@@ -4,9 +4,9 @@ from abc import abstractmethod
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from punica_evals_tui.contracts.errors import Place, bad
-from punica_evals_tui.contracts.jsontext import Json, as_text
-from punica_evals_tui.contracts.traces import ModelCall
+from punica_evals_tui.datatypes.errors import Place, bad
+from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.traces import ModelCall
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers

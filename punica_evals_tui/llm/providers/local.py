@@ -5,9 +5,9 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from punica_evals_tui.contracts.errors import Place, bad
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.thinking import split_thinking
+from punica_evals_tui.datatypes.errors import Place, bad
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.thinking import split_thinking
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.gateway.threads import in_thread
 from punica_evals_tui.llm.providers import local_files, local_model

@@ -6,8 +6,8 @@ from array import array
 from pathlib import Path
 from typing import Any
 
-from punica_evals_tui.contracts.errors import Place
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.errors import Place
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.threads import in_thread
 from punica_evals_tui.llm.providers import local_files
 from punica_evals_tui.llm.providers.embedder import Embedded, Embedder

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from punica_evals_tui.contracts.errors import Place
+from punica_evals_tui.datatypes.errors import Place
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.gateway.extras import require_extra
 from punica_evals_tui.workspace.profiles import Profile

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from punica_evals_tui.contracts.events import ignore
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.events import ignore
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.llm.providers import local_files
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.traces import Message
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.traces import Message
 from punica_evals_tui.llm.providers.request import ChatRequest, function_call, replayed_arguments
 
 _TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)

@@ -2,8 +2,8 @@
 
 import re
 
-from punica_evals_tui.contracts.jsontext import Json, is_number
-from punica_evals_tui.contracts.traces import ToolCall, text_of
+from punica_evals_tui.datatypes.jsontext import Json, is_number
+from punica_evals_tui.datatypes.traces import ToolCall, text_of
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.gateway.transports.statuses import Refused
 from punica_evals_tui.llm.providers.fallbacks import (

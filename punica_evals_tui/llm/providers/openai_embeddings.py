@@ -3,8 +3,8 @@
 import asyncio
 from array import array
 
-from punica_evals_tui.contracts.errors import bad
-from punica_evals_tui.contracts.jsontext import as_text
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.gateway.transports.statuses import Refused
 from punica_evals_tui.llm.providers.embedder import BatchRefused, Embedded, Embedder

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import bad, suggest
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.traces import ToolCall, is_message_list
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import bad, suggest
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.traces import ToolCall, is_message_list
 
 # The key of an assistant message that holds what its provider needs sent back.
 PROVIDER_DATA = "providerData"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from punica_evals_tui.contracts.jsontext import Json
-from punica_evals_tui.contracts.traces import Message
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.traces import Message
 from punica_evals_tui.llm.providers.fallbacks import (
     TEMPERATURE,
     TOOL_CHOICE,

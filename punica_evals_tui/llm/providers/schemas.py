@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from punica_evals_tui.contracts.jsontext import Json, as_text
+from punica_evals_tui.datatypes.jsontext import Json, as_text
 
 _SCHEMA_MAPS = ("properties", "$defs", "definitions")
 _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf")

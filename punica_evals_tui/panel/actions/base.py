@@ -1,8 +1,8 @@
-from punica_evals_tui.contracts.errors import bad
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.screens.base import PanelScreen
 from punica_evals_tui.panel.shell import Shell
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 
 class Selecting(Shell):

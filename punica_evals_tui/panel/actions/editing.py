@@ -4,9 +4,9 @@ from functools import partial
 
 from textual.app import SuspendNotSupported
 
-from punica_evals_tui.contracts.errors import Place, bad
-from punica_evals_tui.contracts.jsontext import Json, readable
-from punica_evals_tui.contracts.starters import KINDS
+from punica_evals_tui.datatypes.errors import Place, bad
+from punica_evals_tui.datatypes.jsontext import Json, readable
+from punica_evals_tui.datatypes.starters import KINDS
 from punica_evals_tui.display import figures
 from punica_evals_tui.panel.actions.base import Selecting, on_case, on_run, on_suite
 from punica_evals_tui.panel.bindings import Group, key
@@ -37,7 +37,7 @@ class EditingKeys(Selecting):
 
     @key("p", "Open the prompt in $EDITOR", short="Prompt", when=on_suite)
     def edit_prompt(self) -> None:
-        from punica_evals_tui.workbench.editing import place_of_prompt
+        from punica_evals_tui.operations.editing import place_of_prompt
 
         self.need_datasets()
         self.edit(place_of_prompt(self.results, self.selected().suite_id))
@@ -67,7 +67,7 @@ class EditingKeys(Selecting):
         self.open(NewCaseForm(suite, suite.dataset.cases.get(self.view.case_id or ""), partial(self._append, suite.id)))
 
     def _append(self, suite_id: str, line: dict[str, Json]) -> None:
-        from punica_evals_tui.workbench.editing import append_case
+        from punica_evals_tui.operations.editing import append_case
 
         place = append_case(self.results, suite_id, line)
         self.reload()
@@ -82,7 +82,7 @@ class EditingKeys(Selecting):
         self.open(Prompt(Question(f"Label of run {header.id}", header.label, partial(self._label, header.id))))
 
     def _label(self, run_id: str, label: str) -> None:
-        from punica_evals_tui.workbench.history import label_run
+        from punica_evals_tui.operations.history import label_run
 
         label_run(self.results.bench, run_id, label)
         self.reload()
@@ -90,7 +90,7 @@ class EditingKeys(Selecting):
     # Not where answers are decided, as `b` is next to `n`.
     @key("b", "Make the run the baseline", short="Baseline", when=lambda app: on_run(app) and not app.view.DECIDES)
     def make_baseline(self) -> None:
-        from punica_evals_tui.workbench.history import make_baseline
+        from punica_evals_tui.operations.history import make_baseline
 
         state = self.selected_run()[1].of_variant(None)
         if state.setup.some_cases:
@@ -118,7 +118,7 @@ class EditingKeys(Selecting):
         self.open(Choice("Add a starter to this workspace", options))
 
     def create_starter(self, kind: str | None) -> None:
-        from punica_evals_tui.workbench.starting import create_starter
+        from punica_evals_tui.operations.starting import create_starter
 
         started = create_starter(self.results.root, kind)
         self.reload()

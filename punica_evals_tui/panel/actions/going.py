@@ -6,7 +6,7 @@ from functools import partial
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import bad
+from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.panel.actions.base import Selecting, on_case, on_run, on_suite
 from punica_evals_tui.panel.bindings import Group, key
 from punica_evals_tui.panel.inspection import Inspection

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from functools import partial
 
-from punica_evals_tui.contracts.errors import bad, count
-from punica_evals_tui.contracts.runs import RunOptions
+from punica_evals_tui.datatypes.errors import bad, count
+from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.display.text import plain
+from punica_evals_tui.operations.orders import Order
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.actions.base import Selecting, on_case, on_run, on_suite
 from punica_evals_tui.panel.bindings import Group, key
 from punica_evals_tui.panel.run_queue import Job
 from punica_evals_tui.panel.screens.browser import Browser
-from punica_evals_tui.workbench.orders import Order
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 
 def _tries_several(app: Selecting) -> bool:

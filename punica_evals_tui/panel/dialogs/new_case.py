@@ -5,13 +5,13 @@ from itertools import count
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import BadInput, bad, clip
-from punica_evals_tui.contracts.jsontext import Json, as_text, json_or_text, readable
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import BadInput, bad, clip
+from punica_evals_tui.datatypes.jsontext import Json, as_text, json_or_text, readable
 from punica_evals_tui.display.text import plain
+from punica_evals_tui.operations.results import Suite
 from punica_evals_tui.panel.dialogs.form import Form
 from punica_evals_tui.panel.widgets.field import Field
-from punica_evals_tui.workbench.results import Suite
 
 _MOST_VARIABLES = 6
 

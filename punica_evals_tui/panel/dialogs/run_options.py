@@ -5,15 +5,15 @@ from functools import partial
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import BadInput, bad, count
-from punica_evals_tui.contracts.runs import RunOptions, checked_options
+from punica_evals_tui.datatypes.errors import BadInput, bad, count
+from punica_evals_tui.datatypes.runs import RunOptions, checked_options
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import lines, plain, shorten
+from punica_evals_tui.operations.orders import Ended
+from punica_evals_tui.operations.results import Suite
 from punica_evals_tui.panel.dialogs.form import Form, Switch
 from punica_evals_tui.panel.shell import Shell
 from punica_evals_tui.panel.widgets.field import Field
-from punica_evals_tui.workbench.orders import Ended
-from punica_evals_tui.workbench.results import Suite
 
 
 class RunOptionsForm(Form):

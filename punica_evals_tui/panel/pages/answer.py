@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.cases import Decision
-from punica_evals_tui.contracts.errors import clip
-from punica_evals_tui.contracts.samples import Verdict
-from punica_evals_tui.contracts.traces import Message
+from punica_evals_tui.datatypes.cases import Decision
+from punica_evals_tui.datatypes.errors import clip
+from punica_evals_tui.datatypes.samples import Verdict
+from punica_evals_tui.datatypes.traces import Message
 from punica_evals_tui.display import answers, figures
 from punica_evals_tui.display.answers import label, preview
 from punica_evals_tui.display.details import detail_view

@@ -3,10 +3,10 @@
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import clip, count
-from punica_evals_tui.contracts.jsontext import as_text
-from punica_evals_tui.contracts.samples import Sample, Verdict, is_empty
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import clip, count
+from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.datatypes.samples import Sample, Verdict, is_empty
 from punica_evals_tui.display import answers, figures, findings
 from punica_evals_tui.display.answers import label, preview
 from punica_evals_tui.display.details import detail_view
@@ -14,9 +14,9 @@ from punica_evals_tui.display.layout import Clipped, Columns, Hanging, OneLine, 
 from punica_evals_tui.display.rendering import PREVIEW_CHARACTERS, Rendered
 from punica_evals_tui.display.text import block, line
 from punica_evals_tui.display.timeline import Departure, arguments_text, first_departure
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Answer, Inspection, answers_to
 from punica_evals_tui.panel.pages.runs import hint, kind_of_later, run_name
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 _ANSWERS_SHOWN = 10
 _CALLS_SHOWN = 12

@@ -6,13 +6,13 @@ from itertools import islice
 from rich.cells import cell_len
 from rich.text import Text
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.traces import is_message_list, text_of
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.traces import is_message_list, text_of
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.answers import preview
 from punica_evals_tui.display.text import ends, fitted, shorten
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 _MOST_MARKS = 6
 _TALLY_WIDTH = 8

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.results import Metric, SuiteResult
+from punica_evals_tui.datatypes.results import Metric, SuiteResult
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.figures import number
 from punica_evals_tui.display.metrics import change_cell, mean_cell, needs_attention, shown_metrics

@@ -2,14 +2,14 @@
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import count
-from punica_evals_tui.contracts.results import SuiteResult
+from punica_evals_tui.datatypes.errors import count
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import line, lines, plain, shorten
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.shell import Shell
 from punica_evals_tui.panel.widgets.bar import KEY_STYLE
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 _LONGEST_LABEL = 24
 _COUNTED_UP_TO = 2_000

@@ -7,8 +7,8 @@ from rich.console import RenderableType
 from rich.style import Style
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import count, some
-from punica_evals_tui.contracts.results import SuiteResult
+from punica_evals_tui.datatypes.errors import count, some
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.answers import label, preview
 from punica_evals_tui.display.layout import Clipped, spaced, stack
@@ -16,11 +16,11 @@ from punica_evals_tui.display.metrics import category_grid, reliability_grid
 from punica_evals_tui.display.reports import terminal
 from punica_evals_tui.display.tables import table
 from punica_evals_tui.display.text import fitted, line, lines, plain
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages import runs
 from punica_evals_tui.panel.pages.case_rows import CaseRows, id_cell, id_width
 from punica_evals_tui.panel.pages.metrics import MetricTable, shown_first
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 Part = Literal["metrics", "regressed"]
 _ROOMY_FROM = 30

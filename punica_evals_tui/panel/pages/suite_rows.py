@@ -6,8 +6,8 @@ from rich.align import Align
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.results import SuiteResult
-from punica_evals_tui.contracts.starters import KINDS
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.starters import KINDS
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.layout import spaced, stack
 from punica_evals_tui.display.tables import table

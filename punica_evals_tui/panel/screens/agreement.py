@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.jsontext import as_text
+from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.display import figures, past
 from punica_evals_tui.display.answers import label
 from punica_evals_tui.display.layout import spaced, stack
 from punica_evals_tui.display.rendering import Rendered
 from punica_evals_tui.display.text import block, ends, line, shorten
+from punica_evals_tui.operations.suite_state import Agreement, Disagreement
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages.case import question
 from punica_evals_tui.panel.screens.answers import AnswersScreen
 from punica_evals_tui.panel.screens.browser import Browser
-from punica_evals_tui.workbench.suite_state import Agreement, Disagreement
 
 # An engine, and the place of one of its differences.
 Item = tuple[str, int]

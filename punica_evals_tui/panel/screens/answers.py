@@ -5,9 +5,10 @@ from collections.abc import Hashable, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.jsontext import as_text
+from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import ends, line, shorten
+from punica_evals_tui.operations.suite_state import Row, SuiteState
 from punica_evals_tui.panel.inspection import Answer, Inspection, filter_words
 from punica_evals_tui.panel.pages.answer import answer_page
 from punica_evals_tui.panel.pages.case import answer_line, tally
@@ -15,7 +16,6 @@ from punica_evals_tui.panel.pages.runs import hint, kind_of_later
 from punica_evals_tui.panel.screens.browser import Browser
 from punica_evals_tui.panel.screens.deciding import Deciding
 from punica_evals_tui.panel.screens.reader import Reader
-from punica_evals_tui.workbench.suite_state import Row, SuiteState
 
 _TERMS = {"pass": "is:passed", "fail": "is:failed", "error": "is:error", "awaiting": "is:awaiting"}
 

@@ -9,11 +9,12 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual.app import ComposeResult
 
-from punica_evals_tui.contracts.runs import Approval, Grant
+from punica_evals_tui.datatypes.runs import Approval, Grant
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.answers import label
 from punica_evals_tui.display.layout import spaced, stack
 from punica_evals_tui.display.text import block, line
+from punica_evals_tui.operations.suite_state import Row
 from punica_evals_tui.panel.awaiting_filter import Item, filtered, is_blind
 from punica_evals_tui.panel.bindings import key
 from punica_evals_tui.panel.inspection import Answer, Inspection, answers_to, filter_words
@@ -24,7 +25,6 @@ from punica_evals_tui.panel.pages.runs import hint
 from punica_evals_tui.panel.screens.browser import Browser
 from punica_evals_tui.panel.screens.deciding import Deciding
 from punica_evals_tui.panel.widgets.bar import Bar
-from punica_evals_tui.workbench.suite_state import Row
 
 _QUICK_UNDOS = 50
 

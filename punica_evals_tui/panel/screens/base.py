@@ -8,8 +8,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.geometry import Offset
 
-from punica_evals_tui.contracts.errors import Place
+from punica_evals_tui.datatypes.errors import Place
 from punica_evals_tui.display.text import line, lines, plain, shorten
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.bindings import Group, key
 from punica_evals_tui.panel.inspection import Answer, Inspection
 from punica_evals_tui.panel.moving import Moving
@@ -17,7 +18,6 @@ from punica_evals_tui.panel.pages.runs import hint, run_name
 from punica_evals_tui.panel.shell import Shell
 from punica_evals_tui.panel.widgets.bar import Bar, KeyBar
 from punica_evals_tui.panel.widgets.label import Label
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 _PROBLEMS_SHOWN = 3
 # About how long a person takes to notice that the screen has changed.

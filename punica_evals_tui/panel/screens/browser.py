@@ -12,7 +12,7 @@ from textual.geometry import Offset
 from textual.timer import Timer
 from textual.widgets import Static
 
-from punica_evals_tui.contracts.errors import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.display.text import line, plain
 from punica_evals_tui.panel.bindings import Group, key
 from punica_evals_tui.panel.moving import Movable

@@ -7,13 +7,13 @@ from rich.text import Text
 
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.text import fitted, line, lines
+from punica_evals_tui.operations.case_lists import worst_first
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages import runs
 from punica_evals_tui.panel.pages.case import case_page
 from punica_evals_tui.panel.pages.case_rows import CaseRows
 from punica_evals_tui.panel.screens.browser import Browser
-from punica_evals_tui.workbench.case_lists import worst_first
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 
 class CasesScreen(Browser[str]):

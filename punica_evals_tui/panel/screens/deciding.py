@@ -5,16 +5,16 @@ from functools import partial
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.cases import Ruling
-from punica_evals_tui.contracts.errors import bad
+from punica_evals_tui.datatypes.cases import Ruling
+from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import line, shorten
+from punica_evals_tui.operations.suite_state import Row
 from punica_evals_tui.panel.bindings import Group, key
 from punica_evals_tui.panel.dialogs.prompt import Prompt, Question
 from punica_evals_tui.panel.screens.base import PanelScreen
 from punica_evals_tui.panel.shell import PendingNote
 from punica_evals_tui.panel.widgets.pane import Pane
-from punica_evals_tui.workbench.suite_state import Row
 
 
 def _has_row(screen: "Deciding") -> bool:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import bad
-from punica_evals_tui.contracts.results import SuiteResult
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures, findings, past
 from punica_evals_tui.display.answers import label
 from punica_evals_tui.display.layout import spaced, stack

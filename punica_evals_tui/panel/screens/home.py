@@ -8,9 +8,9 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import Place
-from punica_evals_tui.contracts.jsontext import as_text
-from punica_evals_tui.contracts.starters import KINDS
+from punica_evals_tui.datatypes.errors import Place
+from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.datatypes.starters import KINDS
 from punica_evals_tui.display.layout import spaced
 from punica_evals_tui.display.text import line, shorten
 from punica_evals_tui.panel.bindings import Group, key

@@ -12,6 +12,7 @@ from textual.widgets import Static
 from punica_evals_tui.display.answers import label
 from punica_evals_tui.display.layout import spaced
 from punica_evals_tui.display.text import fitted, line, lines, shorten
+from punica_evals_tui.operations.suite_state import Row, SuiteState
 from punica_evals_tui.panel.bindings import Group, key
 from punica_evals_tui.panel.inspection import Answer, Inspection
 from punica_evals_tui.panel.pages.answer import particulars, standing
@@ -23,7 +24,6 @@ from punica_evals_tui.panel.widgets.bar import Bar
 from punica_evals_tui.panel.widgets.field import Field
 from punica_evals_tui.panel.widgets.label import Label
 from punica_evals_tui.panel.widgets.pane import Pane
-from punica_evals_tui.workbench.suite_state import Row, SuiteState
 
 _MOST_CHARACTERS = 500_000
 _STANDING_LINES = 6

@@ -8,14 +8,15 @@ from rich.style import Style
 from rich.text import Text
 from textual.app import ComposeResult
 
-from punica_evals_tui.contracts.errors import bad, count
-from punica_evals_tui.contracts.results import Table
-from punica_evals_tui.contracts.samples import Verdict
+from punica_evals_tui.datatypes.errors import bad, count
+from punica_evals_tui.datatypes.results import Table
+from punica_evals_tui.datatypes.samples import Verdict
 from punica_evals_tui.display.answers import label, preview
 from punica_evals_tui.display.layout import spaced
 from punica_evals_tui.display.metrics import largest_cells, summary_grid
 from punica_evals_tui.display.tables import Grid, as_cell
 from punica_evals_tui.display.text import fitted, line, lines, shorten
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.bindings import Group, key
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages.case_rows import id_cell, id_width, question_line
@@ -23,7 +24,6 @@ from punica_evals_tui.panel.screens.base import PanelScreen
 from punica_evals_tui.panel.screens.cases import CasesScreen
 from punica_evals_tui.panel.widgets.pane import Pane
 from punica_evals_tui.panel.widgets.pointer import Click
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 _WIDEST_COLUMN = 16
 # The screen's lines that neither the table's rows nor the cell's cases can have.

@@ -6,18 +6,18 @@ from rich.cells import cell_len
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import count
+from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.evidence import disagreements
 from punica_evals_tui.display.leaderboard import REFERENCE
 from punica_evals_tui.display.text import fitted, line, lines, shorten
+from punica_evals_tui.operations.case_lists import worst_first
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages.case import case_page
 from punica_evals_tui.panel.pages.case_rows import id_cell, id_width, question_line
 from punica_evals_tui.panel.screens.answers import AnswersScreen
 from punica_evals_tui.panel.screens.browser import Browser
-from punica_evals_tui.workbench.case_lists import worst_first
-from punica_evals_tui.workbench.suite_state import SuiteState
 
 _MOST_MARKS = 6
 _NARROWEST_COLUMN = 5

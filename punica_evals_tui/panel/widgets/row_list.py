@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.geometry import Region
 from textual.strip import Strip
 
-from punica_evals_tui.contracts.errors import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.display.text import fitted
 from punica_evals_tui.panel.widgets.pointer import Click, Pointable
 

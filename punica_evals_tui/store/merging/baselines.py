@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 from datetime import datetime
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import bad
-from punica_evals_tui.contracts.jsontext import canonical
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.jsontext import canonical
 from punica_evals_tui.store.merging.three_way import Merged, both_changed, marked, newline_of
 from punica_evals_tui.store.spans import children
 from punica_evals_tui.store.versions import VERSION

@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from punica_evals_tui.contracts.errors import clip
-from punica_evals_tui.contracts.jsontext import Json, as_text, canonical
+from punica_evals_tui.datatypes.errors import clip
+from punica_evals_tui.datatypes.jsontext import Json, as_text, canonical
 from punica_evals_tui.store.merging.three_way import both_changed, changed_side, merged_order
 from punica_evals_tui.store.spans import children
 

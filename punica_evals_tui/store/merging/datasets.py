@@ -5,9 +5,9 @@ import io
 from dataclasses import dataclass
 from functools import cache
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.errors import bad
-from punica_evals_tui.contracts.jsontext import Json, canonical
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.jsontext import Json, canonical
 from punica_evals_tui.store.merging.cases import DECISIONS, merge_case
 from punica_evals_tui.store.merging.three_way import (
     Merged,

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.store.merging.baselines import merge_baselines
 from punica_evals_tui.store.merging.datasets import merge_datasets
 from punica_evals_tui.store.merging.three_way import Merged

@@ -5,8 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.errors import BadInput, bad
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput, bad
 from punica_evals_tui.store.merging.driver import CONFLICT
 from punica_evals_tui.store.merging.three_way import newline_of
 from punica_evals_tui.workspace import git

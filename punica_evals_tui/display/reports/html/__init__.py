@@ -5,9 +5,9 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
-from punica_evals_tui.contracts.errors import count
-from punica_evals_tui.contracts.limits import HTML_BYTES, MB
-from punica_evals_tui.contracts.results import RunResult
+from punica_evals_tui.datatypes.errors import count
+from punica_evals_tui.datatypes.limits import HTML_BYTES, MB
+from punica_evals_tui.datatypes.results import RunResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.evidence import RUN_A, Evidence
 from punica_evals_tui.display.reports.html.cases import CaseList

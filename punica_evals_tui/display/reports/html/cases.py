@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from punica_evals_tui.contracts.cases import Case
-from punica_evals_tui.contracts.errors import count
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.display import answers, figures, findings
 from punica_evals_tui.display.evidence import RUN_A, Answer, Evidence, distinct_answers
 from punica_evals_tui.display.leaderboard import REFERENCE
@@ -12,7 +12,7 @@ from punica_evals_tui.display.reports.html.markup import Child, Html, fold, join
 from punica_evals_tui.display.text import block
 from punica_evals_tui.display.timeline import Departure, is_conversation, timeline
 from punica_evals_tui.display.transcript import rest_of_reply, verdicts
-from punica_evals_tui.workbench.suite_state import SuiteState
+from punica_evals_tui.operations.suite_state import SuiteState
 
 _OPEN_CASES = 3
 _ANSWERS_SHOWN = 5

@@ -6,7 +6,7 @@ from html import escape
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.results import Metric
+from punica_evals_tui.datatypes.results import Metric
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.metrics import BAR
 from punica_evals_tui.display.tables import Grid, Outline

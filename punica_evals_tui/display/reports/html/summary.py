@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from punica_evals_tui.contracts.errors import count
-from punica_evals_tui.contracts.results import SuiteResult
+from punica_evals_tui.datatypes.errors import count
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures, findings, metrics
 from punica_evals_tui.display.evidence import RUN_A, Evidence, side_name
 from punica_evals_tui.display.leaderboard import Leaderboard

@@ -3,8 +3,8 @@
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from punica_evals_tui.contracts.errors import CallFailed, Unfinished
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.errors import CallFailed, Unfinished
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import CallError, Disturbed, Endpoint
 from punica_evals_tui.gateway.handle import Handle

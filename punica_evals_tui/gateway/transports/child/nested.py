@@ -3,8 +3,8 @@
 import asyncio
 from collections import deque
 
-from punica_evals_tui.contracts import jsontext
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.handle import Handle, RunFacts
 
 

@@ -10,7 +10,7 @@ import pickle
 from collections.abc import Callable
 from typing import Any
 
-from punica_evals_tui.contracts.errors import ApprovalMissing, BadInput, CallFailed, Unfinished
+from punica_evals_tui.datatypes.errors import ApprovalMissing, BadInput, CallFailed, Unfinished
 
 # How often a child shows that nothing blocks it.
 BEAT_SECONDS = 0.05

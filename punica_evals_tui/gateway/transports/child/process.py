@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.handle import no_more_calls
 from punica_evals_tui.gateway.transports.child.nested import NestedCalls
 from punica_evals_tui.gateway.transports.child.pipe import BEAT_SECONDS, Pipe, sendable

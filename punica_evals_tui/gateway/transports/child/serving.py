@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from punica_evals_tui.contracts import limits
-from punica_evals_tui.contracts.jsontext import Json
+from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.handle import Handle, RunFacts
 from punica_evals_tui.gateway.threads import side_loop, work_started
 from punica_evals_tui.gateway.transports.child.pipe import BEAT_SECONDS, Pipe, sendable

@@ -1,0 +1,170 @@
+"""Strict JSON: no NaN, no infinity, bounded nesting, and lone surrogates survive."""
+
+import dataclasses
+import hashlib
+import json
+import math
+import re
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import suppress
+from enum import Enum
+from typing import Any, NoReturn, TypeGuard
+
+from punica_evals_tui.datatypes import limits
+
+Json = Any
+
+STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+# The last branch swallows an unclosed string, which would otherwise be rescanned at each quote.
+_BRACKET_OR_STRING = re.compile(rf'[\[\]{{}}]|{STRING}|".*', re.DOTALL)
+# Legal in a JSON string, but can't be encoded, splits lines in editors, or steers a terminal.
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def _finite(text: str) -> float:
+    if math.isinf(number := float(text)):
+        raise ValueError(f"the number {text[:20]} is too large")
+    return number
+
+
+def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        seen: set[str] = set()
+        for key, _ in pairs:
+            if key in seen:
+                raise ValueError(f"the key '{key}' is given twice")
+            seen.add(key)
+    return mapping
+
+
+def _as_builtin(value: object) -> Json:
+    """What stands for a Python value in JSON. Dates, enums, decimals and the like are written as pydantic does."""
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: _field_value(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if hasattr(value, "tolist"):  # numpy and torch values
+        return value.tolist()
+    from pydantic import BaseModel
+    from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+    if isinstance(value, BaseModel):
+        with suppress(PydanticSerializationError):  # it holds something that only we can write, such as an array
+            return value.model_dump(mode="json")
+    if hasattr(value, "model_dump"):
+        return value.model_dump()
+    if not isinstance(value, Iterable) or isinstance(value, Enum):
+        with suppress(PydanticSerializationError):
+            return to_jsonable_python(value)
+    raise TypeError(f"a {type(value).__name__} is not JSON")
+
+
+def _field_value(value: object) -> object:
+    """A dataclass's field may hold a set, or a dict whose keys are dates or enums."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, list | tuple):
+        return [_field_value(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key if isinstance(key, str | int | float | None) else _as_builtin(key): _field_value(item)
+        for key, item in value.items()
+    }
+
+
+def _compact_encoder(*, sort_keys: bool) -> Callable[[Json], str]:
+    """`JSONEncoder.encode` builds this anew for each value, which is a twentieth of a call's CPU time."""
+    encode = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
+        None, _as_builtin, json.encoder.encode_basestring_ascii, None, ":", ",", sort_keys, False, False
+    )
+    return lambda value: "".join(encode(value, 0))
+
+
+_READABLE = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+_UNESCAPED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_builtin)
+_STRICT = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
+_UNAMBIGUOUS = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite, object_pairs_hook=_unique_keys)
+
+dumps = _compact_encoder(sort_keys=False)
+canonical = _compact_encoder(sort_keys=True)
+
+
+def loads(text: str, *, unique_keys: bool = False) -> Json:
+    """Raises ValueError, or its subclass JSONDecodeError where the position is known."""
+    if text.count("[") + text.count("{") > limits.NESTING:
+        depth = 0
+        for token in _BRACKET_OR_STRING.finditer(text):
+            first = text[token.start()]
+            depth += (first in "[{") - (first in "]}")
+            if depth > limits.NESTING:
+                message = f"nested deeper than the limit of {limits.NESTING} levels"
+                raise json.JSONDecodeError(message, text, token.start())
+    return (_UNAMBIGUOUS if unique_keys else _STRICT).decode(text)
+
+
+def json_or_text(text: str) -> Json:
+    try:
+        return loads(text)
+    except ValueError:
+        return text.removesuffix("\n").removesuffix("\r")
+
+
+def readable(value: Json, indent: int | None = None) -> str:
+    """JSON for people to read in a diff: letters stay letters."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent) if indent else _READABLE.encode(value)
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def digest(value: Json) -> str:
+    """Stored in datasets and baselines, so its definition can never change."""
+    return hashlib.sha256(canonical(value).encode()).hexdigest()[:16]
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def is_number(value: Json) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def json_identity(value: Json) -> Hashable:
+    """Equal for values that JSON holds equal: 1 is 1.0 but not true, and the order of keys doesn't count."""
+    if isinstance(value, dict):
+        return frozenset((key, json_identity(item)) for key, item in value.items())
+    if isinstance(value, list):
+        return tuple(map(json_identity, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def same_json(one: Json, other: Json) -> bool:
+    return bool(one == other) and json_identity(one) == json_identity(other)
+
+
+def exceeds_bytes(value: Json, limit: int) -> bool:
+    """Whether a text, or any other value's compact JSON, takes more than `limit` bytes in UTF-8."""
+    text = value if isinstance(value, str) else _UNESCAPED.encode(value)
+    # A character takes one to four bytes, so most texts need no encoding.
+    return len(text) > limit or (len(text) * 4 > limit and len(text.encode(errors="surrogatepass")) > limit)
+
+
+def pick(value: Json, path: str) -> Json:
+    """The part of `value` at a dotted path. Raises LookupError."""
+    for step in path.split("."):
+        if isinstance(value, dict) and step in value:
+            value = value[step]
+        elif isinstance(value, list) and re.fullmatch(r"-?[0-9]{1,9}", step):
+            value = value[int(step)]
+        else:
+            raise LookupError(path)
+    return value
+
+
+def copy(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: copy(item) for key, item in value.items()}
+    return [copy(item) for item in value] if isinstance(value, list) else value

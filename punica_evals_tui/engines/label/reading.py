@@ -1,0 +1,175 @@
+"""Finding the one label that an answer names."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import regex
+
+from punica_evals_tui.datatypes.errors import some
+from punica_evals_tui.engines.answer_text import fold
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
+# A number with its sign and decimals, a word with its apostrophes, or one character of a script without spaces.
+_WORD = (
+    rf"(?:(?<![\w-])[-−])?[0-9]++(?:\.[0-9]++)?(?!{_LETTER})"
+    rf"|{_LETTER}++(?:['’]{_LETTER}++)*+"
+    rf"|[{_UNSPACED}]\p{{M}}*+"
+)
+_CLAUSE_END = regex.compile(r"[.,;:!?\n。，、；：！？—–]| - ")
+_LATEX_TEXT = regex.compile(r"\\(?:text|math)[a-z]{0,4}\b")
+_CLOSING = regex.compile(
+    r"(?ri)\\boxed|(?<![^\W_])(?:answer|label|category|class|classification)[ *_\"']{0,4}(?:[:：=]|(?<= )is\b)"
+    r"|答案[是为：:]"
+)
+
+# These match a word without its case and apostrophes.
+_NEGATION = regex.compile(
+    "not|no|non|never|neither|nor|cannot|hardly|unlikely|without|except|than|instead"
+    "|(?:do|does|did|is|are|was|were|ca|wo|would|should|could|ai)nt"
+    "|nicht|keine?|pas|não|не|不|非|没"
+)
+# Words that may stand between a negation and its label: "I don't think that this is spam".
+_FILLER = regex.compile(
+    "an?|the|any|to|be|been|is|its?|this|that|as|of|for|about|at|all|very|really|quite|actually|necessarily"
+    "|think|believe|say|call|consider(?:ed)?|classif(?:y|ied)|look|seem|appear|sound|like|answer|是|有"
+)
+# A negation doesn't reach past these: "no sender, so spam", "no doubt spam".
+_ENDS_NEGATION = {"but", "so", "and", "because", "since", "therefore", "just", "only", "doubt"}
+_DENIALS = {"no", "not", "false"}
+_ZERO_DECIMALS = regex.compile(r"\.0+$")
+
+
+class Reading(NamedTuple):
+    """The label that an answer names, or why it names none."""
+
+    label: str | None
+    fault: str = ""
+
+
+class _Word(NamedTuple):
+    """A word of the answer: without case and apostrophes, as typed, and where it starts."""
+
+    folded: str
+    typed: str
+    start: int
+    opens_clause: bool
+
+
+class _Mention(NamedTuple):
+    """A label among the answer's words, with the positions of its first word and of the word after it."""
+
+    label: str
+    start: int
+    end: int
+
+
+class Labels:
+    """A suite's labels, ready to be looked for in answers."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self.names = names
+        self._by_spelling = {spelling(name): name for name in names}
+        self._word = regex.compile(_WORD, regex.V1)
+        # Punctuation counts only where it is all that tells labels apart, as in C and C++.
+        uses = Counter(map(self._key, names))
+        unclear = "".join(name for name in names if not self._key(name) or uses[self._key(name)] > 1)
+        if marks := sorted({mark for mark in unclear if not (mark.isalnum() or mark.isspace())}):
+            self._word = regex.compile("|".join([_WORD, *map(regex.escape, marks)]), regex.V1)
+        self._by_words = {self._key(name): name for name in names}
+        self._first_words = {key[0] for key in self._by_words if key}
+        self._longest = max(map(len, self._by_words), default=0)
+
+    def spelled(self, text: str) -> str | None:
+        """The label that the text is, ignoring only case and outer space."""
+        return self._by_spelling.get(spelling(text))
+
+    def read(self, answer: str, *, whole_only: bool = False) -> Reading:
+        if label := self.spelled(answer):
+            return Reading(label)
+        answer = _LATEX_TEXT.sub("", answer)
+        words = self._words(answer)
+        if (label := self._whole(words)) or whole_only:
+            return Reading(label, "" if label else "names no label")
+        mentions = self._mentions(words)
+        if closing := _CLOSING.search(answer):
+            first = sum(word.start < closing.end() for word in words)
+            after = [mention for mention in mentions if mention.start >= first]
+            if label := self._whole(words[first:]):
+                after = [_Mention(label, first, len(words))]
+            # "Answer: unsure" and "the answer is E" choose something that is no label, whatever came before.
+            chooses = len(words) == first + 1 and (len(words[-1].typed) == 1 or not closing[0].endswith("is"))
+            if after or chooses:
+                mentions = after
+        return _only(mentions, words)
+
+    def _key(self, text: str) -> tuple[str, ...]:
+        return tuple(word.folded for word in self._words(text))
+
+    def _words(self, text: str) -> list[_Word]:
+        words, end = [], 0
+        for match in self._word.finditer(text):
+            folded = fold(match[0].replace("'", "").replace("’", "").replace("−", "-"))
+            if "." in folded:
+                folded = _ZERO_DECIMALS.sub("", folded)
+            opens_clause = not end or _CLAUSE_END.search(text, end, match.start()) is not None
+            words.append(_Word(folded, match[0], match.start(), opens_clause))
+            end = match.end()
+        return words
+
+    def _whole(self, words: list[_Word]) -> str | None:
+        return self._by_words.get(tuple(word.folded for word in words)) if 0 < len(words) <= self._longest else None
+
+    def _mentions(self, words: list[_Word]) -> list[_Mention]:
+        """The longest label wins, so that "very good" is not also "good"."""
+        mentions, free = [], 0
+        for start, word in enumerate(words):
+            if start < free or word.folded not in self._first_words:
+                continue
+            for end in range(min(start + self._longest, len(words)), start, -1):
+                small_letter = end - start == 1 and len(word.typed) == 1 and word.typed.islower()
+                if not small_letter and (label := self._whole(words[start:end])):
+                    mentions.append(_Mention(label, start, end))
+                    free = end
+                    break
+        return mentions
+
+
+def spelling(label: str) -> str:
+    return fold(" ".join(label.split()))
+
+
+def _only(mentions: list[_Mention], words: list[_Word]) -> Reading:
+    named = list(dict.fromkeys(mention.label for mention in mentions))
+    if len(named) > 1:
+        return Reading(None, f"names several labels ({some(named)})")
+    if all(_is_ordinary_word(mention, words) for mention in mentions):
+        return Reading(None, "names no label")
+    if any(_is_negated(mention, words) for mention in mentions):
+        return Reading(None, f"negates the label {named[0]}")
+    return Reading(named[0])
+
+
+def _is_ordinary_word(mention: _Mention, words: list[_Word]) -> bool:
+    """The capital in "A hard question" or "I can't say" is no choice of A or I."""
+    word, following = words[mention.start], words[mention.end : mention.end + 1]
+    if not following or following[0].start != word.start + 2 or not following[0].typed[0].islower():
+        return False
+    is_word = word.typed == "I" or (word.typed == "A" and word.opens_clause)
+    return is_word and following[0].folded not in {"is", "was", "seems", "fits", "because", "since"}
+
+
+def _is_negated(mention: _Mention, words: list[_Word]) -> bool:
+    own, after = words[mention.start].folded, words[mention.end : mention.end + 2]
+    # "Spam? No." and {"spam": false}
+    if after and after[0].folded in _DENIALS - {own} and all(word.opens_clause for word in after[1:]):
+        return True
+    others = 0
+    for index in range(mention.start - 1, max(mention.start - 12, -1), -1):
+        word = words[index].folded
+        if words[index + 1].opens_clause or word in _ENDS_NEGATION or word == own or others > 1:
+            break
+        if _NEGATION.fullmatch(word):
+            return True
+        others += not _FILLER.fullmatch(word)
+    return False

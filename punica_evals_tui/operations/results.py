@@ -1,0 +1,240 @@
+"""Each suite of a workspace with its current runs, and what awaits a person across all of them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from punica_evals_tui.datatypes.cases import Decision, Ruling
+from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.runs import Approval
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.suite_runs import SuiteRuns
+from punica_evals_tui.operations.suite_state import Row, SuiteState
+from punica_evals_tui.store.decisions import Edit, undo_decisions, write_decisions
+from punica_evals_tui.store.records import SuiteRecord, suite_of, suites_of
+from punica_evals_tui.workspace import git
+from punica_evals_tui.workspace.dataset import Dataset, read_dataset, read_decisions
+from punica_evals_tui.workspace.disk import File
+from punica_evals_tui.workspace.suite import Suite
+from punica_evals_tui.workspace.workspace import Workspace
+
+__all__ = ["Suite", "SuiteRuns", "WorkspaceResults"]
+
+_HISTORY = 100
+
+
+class WorkspaceResults:
+    """The suites with their runs and decisions, kept up to date for a front end.
+
+    Making one reads no sample, and of the datasets only the lines with decisions.
+    """
+
+    def __init__(self, bench: Workbench, also: Sequence[str] = ()) -> None:
+        """`also` names JSON suites to show beside the workspace's own."""
+        self.bench, self.root = bench, bench.root
+        self._also = list(also)
+        self._datasets: dict[Path, Dataset] = {}
+        # By dataset. Each mapping is shared by every state that reads it, and updated in place by a decision.
+        self._decisions: dict[Path, dict[str, tuple[Decision, ...]]] = {}
+        self._undo: list[tuple[Row, Edit]] = []
+        self._stamps: dict[str, tuple[int, ...]] = {}
+        self._past: dict[tuple[str, str], tuple[tuple[int, ...], SuiteResult]] = {}
+        self._suites: dict[str, Suite] = {}
+        self._opened: list[SuiteState] = []
+        # By suite id, in the order to show them.
+        self.runs: dict[str, SuiteRuns] = {}
+        self.problems: list[Problem] = []
+        self.unreadable_runs: list[str] = []
+        # The cases whose decisions the last `decide` or `undo` found changed: its own, and any of another process.
+        self.last_decided: set[str] = set()
+        # The last workspace that could be read, and the last that was tried, which tells what to watch.
+        self.workspace = self.attempted = Workspace(self.root, self._datasets)
+        self._take(self.workspace, with_datasets=False)
+
+    def reload(self) -> None:
+        """Read the files again, datasets too. Where one is broken, the last good state stays."""
+        self._take(Workspace(self.root, self._datasets), with_datasets=True)
+
+    def load_datasets(self) -> None:
+        """Read every dataset whole, so that a broken one shows in `problems`. It may take a while."""
+        problems = list(self.problems)
+        for name in self.runs:
+            with collecting(problems):
+                self.suite(name)
+        self.problems = list(dict.fromkeys(problems))
+
+    def suite(self, suite_id: str) -> Suite:
+        """With its dataset, which is read on first use. Raises BadInput."""
+        if suite_id not in self._suites:
+            self._suites[suite_id] = self.workspace.suite(suite_id)
+        return self._suites[suite_id]
+
+    def loaded_suite(self, suite_id: str) -> Suite | None:
+        """Like `suite`, but it reads nothing."""
+        return self._suites.get(suite_id)
+
+    def dataset_bytes(self) -> int:
+        size = 0
+        for config in self.workspace.config.suites:
+            with suppress(OSError, ValueError):
+                size += self.workspace.file(config.dataset).path.stat().st_size
+        return size
+
+    def _take(self, workspace: Workspace, *, with_datasets: bool) -> None:
+        self.attempted, problems = workspace, list(workspace.problems)
+        suites = workspace.suites([*self._also, *(workspace.suite_ids if with_datasets else ())], problems)
+        decisions = {}
+        for file in dict.fromkeys(workspace.file(config.dataset) for config in workspace.config.suites):
+            with collecting([] if with_datasets else problems):
+                decisions[file.path.resolve()] = read_decisions(file) if file.exists() else {}
+        self.problems = list(dict.fromkeys(problems))
+        if problems and self.runs:
+            return
+        self.workspace, self._decisions, self._suites = workspace, decisions, {suite.id: suite for suite in suites}
+        self.runs = {name: SuiteRuns() for name in [*self._suites.keys() - workspace.suite_ids, *workspace.suite_ids]}
+        self._stamps, self._opened = {}, []
+        self.poll()
+
+    def poll(self) -> bool:
+        """Take in what any process has written to the run records. True if a state was replaced."""
+        store = self.bench.store
+        stamps = store.stamps()
+        died = any(runs.beside and runs.beside.live and not runs.beside.still_running() for runs in self.runs.values())
+        if stamps == self._stamps and not died:
+            return False
+        known = {
+            (state.header.id, state.id): state
+            for runs in self.runs.values()
+            for state in runs.states
+            if stamps.get(state.header.id) == self._stamps.get(state.header.id) and not (died and state.live)
+        }
+        self._stamps, found = stamps, {name: SuiteRuns() for name in self.runs}
+        for run in store.newest_first():
+            with suppress(BadInput):
+                for record in suites_of(run):
+                    if (runs := found.get(record.id)) and not runs.whole and (record.is_whole or not runs.beside):
+                        state = known.get((run.header.id, record.id)) or self._state_of(record)
+                        setattr(runs, "whole" if record.is_whole else "beside", state)
+            if all(runs.whole for runs in found.values()):
+                break
+        self.runs, self.unreadable_runs = found, store.warnings
+        return True
+
+    def _state_of(self, record: SuiteRecord) -> SuiteState:
+        file = self.workspace.dataset_file(record.source)
+        return SuiteState(record, self._decisions.setdefault(file.path.resolve(), {}) if file else {})
+
+    def state(self, suite_id: str, run_id: str | None) -> SuiteState | None:
+        """Any stored run of the suite, which then follows decisions too. None where it is not on this machine."""
+        current = self.runs.get(suite_id, SuiteRuns()).states
+        if found := next((s for s in current + self._opened if (s.id, s.header.id) == (suite_id, run_id)), None):
+            return found
+        with suppress(BadInput):
+            if (run := self.bench.store.get(run_id)) and (record := suite_of(run, suite_id)):
+                self._opened = [*self._opened[-7:], state := self._state_of(record)]
+                return state
+        return None
+
+    def history(self, suite_id: str) -> list[SuiteResult]:
+        """The suite's runs, newest first. Those in `runs` have today's verdict; others, the one they ended with."""
+        current = {state.header.id: state for state in self.runs.get(suite_id, SuiteRuns()).states}
+        stored = self.stored_results(suite_id)
+        return [current[result.run_id].result if result.run_id in current else result for result in stored]
+
+    def stored_results(self, suite_id: str) -> list[SuiteResult]:
+        """As they ended, newest first. It opens each record anew, so another thread may call it."""
+        results, store = [], self.bench.store
+        for record in islice(store.of_suite(suite_id), _HISTORY):
+            name = record.header.id, suite_id
+            stamp = self._stamps.get(record.header.id, ())
+            with suppress(BadInput):
+                if name not in self._past or self._past[name][0] != stamp:
+                    self._past[name] = stamp, record.result() or SuiteState(record, {}).result
+                results.append(self._past[name][1])
+        self.unreadable_runs = store.warnings
+        return results
+
+    def files(self) -> list[Path]:
+        """All that a reload reads, as the last attempt found it."""
+        named = self.attempted.files() + [suite.dataset.file for suite in self._suites.values()]
+        return list(dict.fromkeys(file.path for file in named))
+
+    def known_contents(self) -> dict[Path, bytes]:
+        """The datasets as they were last read or written, so that a watcher can ignore our own decisions."""
+        return {suite.dataset.file.path: suite.dataset.data for suite in self._suites.values()}
+
+    @property
+    def awaiting_count(self) -> int:
+        return sum(runs.awaiting_count for runs in self.runs.values())
+
+    def rows(self, *, decided: bool = False) -> list[Row | Approval]:
+        """New answers to cases that were rejected before, then blocked calls, then the rest in the datasets' order."""
+        flagged: list[Row | Approval] = []
+        others: list[Row | Approval] = []
+        for runs in self.runs.values():
+            rows, first = runs.rows(decided=decided), runs.flagged_cases
+            flagged += [row for row in rows if row.case_id in first] if first else []
+            others += [row for row in rows if row.case_id not in first] if first else rows
+        return [*flagged, *(approval for runs in self.runs.values() for approval in runs.approvals), *others]
+
+    @cached_property
+    def _user(self) -> str:
+        return git.user_name(self.root)
+
+    def decide(self, rows: Sequence[Row], verdict: Ruling, notes: Mapping[object, str]) -> File:
+        """Rows of one case, as one step to undo. `notes` go by a row's key; without one, an earlier note stays."""
+        first, now = rows[0], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        decisions = [
+            Decision(
+                row.output,
+                verdict,
+                row.input_hash,
+                notes.get(row.key, row.decision.note if row.decision else ""),
+                self._user,
+                now,
+                row.tool_calls,
+                row.decision.spot_check if row.decision else row.spot_check and not row.unjudged,
+            )
+            for row in rows
+        ]
+        dataset = self._writable(first.suite)
+        self._undo.append((first, write_decisions(dataset, first.case_id, decisions, self.bench.store.folder)))
+        self._follow(dataset, first.case_id)
+        return dataset.file
+
+    def undo(self) -> Row | None:
+        """The row that was taken back, if there was one."""
+        if not self._undo:
+            return None
+        row, edit = self._undo[-1]
+        dataset = self._writable(row.suite)
+        # A broken or read-only file can be mended, and the step then tried again.
+        read_dataset(dataset.file, dataset)
+        dataset.file.require_writable()
+        self._undo.pop()
+        undo_decisions(dataset, edit, self.bench.store.folder)
+        self._follow(dataset, row.case_id)
+        return row
+
+    def _writable(self, suite_id: str) -> Dataset:
+        dataset = self.suite(suite_id).dataset if suite_id in self.runs else None
+        if dataset is None or not dataset.takes_decisions:
+            remedy = "Give it one with `punica-evals import`."
+            raise bad(f"decisions are kept in a jsonl dataset, and '{suite_id}' has none", remedy)
+        return dataset
+
+    def _follow(self, dataset: Dataset, case_id: str) -> None:
+        """Several suites may share a dataset, and another process may have decided other cases meanwhile."""
+        known = self._decisions.setdefault(dataset.file.path.resolve(), {})
+        now = {case.id: case.decisions for case in dataset.cases.values() if case.decisions}
+        changed = {case_id, *(name for name in known.keys() | now.keys() if known.get(name) != now.get(name))}
+        self.last_decided = changed
+        known.clear()
+        known.update(now)
+        for state in [*self._opened, *(state for runs in self.runs.values() for state in runs.states)]:
+            for name in changed if state.decisions is known else ():
+                state.decisions_changed(name)

@@ -1,0 +1,212 @@
+"""One suite of one stored run, as the front ends read it. Nothing is read until it is asked for."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from punica_evals_tui.datatypes.cases import Case, Ruling
+from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
+from punica_evals_tui.datatypes.samples import Mark, Sample, conversation
+from punica_evals_tui.datatypes.traces import Message
+from punica_evals_tui.hub.analysis.aggregate import aggregate
+from punica_evals_tui.hub.analysis.baseline_entry import entry_for
+from punica_evals_tui.hub.analysis.compare import against
+from punica_evals_tui.hub.analysis.totals import RunningTotals
+from punica_evals_tui.hub.review.agreement import Agreement, Disagreement, agreement
+from punica_evals_tui.hub.review.awaiting import Decisions, Review, Row, with_verdicts
+from punica_evals_tui.store.baseline import Baseline
+from punica_evals_tui.store.records import SuiteRecord
+from punica_evals_tui.store.run_file import RunFile, is_claimed
+
+__all__ = ["Agreement", "Disagreement", "Row", "SuiteState"]
+
+# A killed run's figures are worked out from its samples up to this many; past it, its last progress is shown.
+_RECOUNTED_UP_TO = 50_000
+
+
+class SuiteState:
+    """One suite of one run: its figures, cases and samples, with people's decisions.
+
+    It shows the run as it was when first read: make a new one to see how a run in progress went on.
+    """
+
+    def __init__(self, record: SuiteRecord, decisions: Decisions, variant: str | None = None) -> None:
+        self.record, self.decisions, self.variant = record, decisions, variant
+        self._variants: dict[str | None, SuiteState] = {variant: self}
+
+    @property
+    def id(self) -> str:
+        return self.record.id
+
+    @property
+    def header(self) -> RunHeader:
+        return self.record.header
+
+    @property
+    def setup(self) -> SuiteSetup:
+        return self.record.setup
+
+    @property
+    def is_whole(self) -> bool:
+        return self.record.is_whole
+
+    @cached_property
+    def live(self) -> bool:
+        """Some process is running it right now."""
+        return self.record.status is None and self.still_running()
+
+    def still_running(self) -> bool:
+        return is_claimed(self.record.run.folder)
+
+    def of_variant(self, variant: str | None) -> "SuiteState":
+        """The same suite, with that variant's samples and figures. None is the reference."""
+        if variant not in self._variants:
+            self._variants[variant] = other = SuiteState(self.record, self.decisions, variant)
+            other._variants = self._variants
+        return self._variants[variant]
+
+    @cached_property
+    def review(self) -> Review:
+        return Review(self.record, self.decisions, self.variant)
+
+    def decisions_changed(self, case_id: str) -> None:
+        for state in self._variants.values():
+            if "review" in vars(state):
+                state.review.refresh(case_id)
+
+    @cached_property
+    def approvals(self) -> list[Approval]:
+        return self.record.approvals()
+
+    @cached_property
+    def figures(self) -> SuiteResult:
+        """As the run stored them. Use `result` for the verdict."""
+        if self.variant is not None:
+            return next(part for part in self.of_variant(None).figures.variants if part.id == self.variant)
+        stored = self.record.result(or_progress=True)
+        if stored and (self.record.status or self.live or stored.counts.planned > _RECOUNTED_UP_TO):
+            return stored
+        variants = [self.of_variant(variant)._recounted() for variant in self.setup.variants]
+        result = self._recounted().model_copy(update={"variants": variants, "seconds": stored.seconds if stored else 0})
+        if self.live:
+            return result
+        return against(result, self.setup, self._light_cases, self._totals.case_means, self.record.baseline())
+
+    @property
+    def result(self) -> SuiteResult:
+        """With the verdict as people's decisions have it now."""
+        if self.variant is not None:
+            return self.review.verdict(self.figures)
+        return with_verdicts(self.figures, {v: self.of_variant(v).review for v in (None, *self.setup.variants)})
+
+    @cached_property
+    def _light_cases(self) -> list[Case]:
+        return list(self.record.cases(content=False))
+
+    @cached_property
+    def _totals(self) -> RunningTotals:
+        totals = RunningTotals(self.setup)
+        for position, case in enumerate(() if self.live else self._light_cases):
+            totals.add_case(position, case, self.samples_of(case.id))
+        return totals
+
+    def _recounted(self) -> SuiteResult:
+        return aggregate(self.header, self._totals, self._light_cases, self.variant)
+
+    def means_by_position(self, metric: str) -> Iterable[tuple[int, float]]:
+        if self.record.has_case_means():
+            return self.record.case_means(metric, self.variant)
+        return self._totals.case_means(metric)
+
+    def case_means(self, metric: str) -> dict[str, float]:
+        """By case id. Empty while the suite runs."""
+        return {self.case_ids[position]: mean for position, mean in self.means_by_position(metric)}
+
+    def as_baseline(self, old: Baseline | None = None) -> Baseline:
+        gaps = self.record.cases_with_errors() if old else ((), ())
+        return entry_for(self.figures, self.setup, self._light_cases, self.means_by_position, old, *gaps)
+
+    def against(self, other: "SuiteState") -> SuiteResult:
+        """These answers with another run's in the baseline's place, and the verdict that follows."""
+        figures = self.figures.model_copy(update={"id": self.id, "variants": [], "recommendation": None})
+        result = against(figures, self.setup, self._light_cases, self.means_by_position, other.as_baseline())
+        return self.review.verdict(result)
+
+    @cached_property
+    def case_ids(self) -> list[str]:
+        """In the dataset's order."""
+        return self.record.case_ids()
+
+    def cases(self, ids: Iterable[str] | None = None) -> Iterable[Case]:
+        """All of them, or those of `ids` that the run has, in the dataset's order."""
+        if ids is None:
+            return self.record.cases()
+        return sorted(filter(None, map(self.case, set(ids))), key=lambda case: case.line)
+
+    def case(self, case_id: str) -> Case | None:
+        """As it was run; its line may have been edited since."""
+        return self.record.case(case_id)
+
+    def samples_of(self, case_id: str) -> list[Sample]:
+        return self.record.samples(case_id, self.variant)
+
+    def latest_samples(self, most: int) -> list[Sample]:
+        """Newest first, of any variant."""
+        return self.record.latest_samples(most)
+
+    def messages_of(self, case: Case, sample: Sample) -> tuple[Message, ...]:
+        """The conversation as it was sent, rendered prompt and all. Empty where the target has none."""
+        return conversation(sample.trace, self.setup.target_of(sample.variant), case.input)
+
+    def rows_of(self, case_id: str) -> list[Row]:
+        """Its distinct answers, each of which can be decided."""
+        return self.review.rows_of(case_id)
+
+    def rulings(self, case_id: str) -> dict[int, Ruling]:
+        """What people decided, by sample number."""
+        if not self.decisions.get(case_id):
+            return {}
+        decided = {row.answer_hash: row.decision.verdict for row in self.rows_of(case_id) if row.decision}
+        return {n: decided[answer] for n, _, answer in self.record.marks(case_id, self.variant) if answer in decided}
+
+    def marks(self, case_id: str) -> list[Mark]:
+        """One for each sample of a case. A person's rejection outranks an engine's pass."""
+        made = {number: mark for number, mark, _ in self.record.marks(case_id, self.variant)}
+        for number, ruling in self.rulings(case_id).items():
+            if ruling == "fail" or made[number] in ("awaiting", "scored"):
+                made[number] = ruling
+        case = self.case(case_id) if self.setup.is_recorded else None
+        planned = self.setup.samples_for(case) if case else self.setup.samples
+        return [made.get(number, "missing") for number in range(1, planned + 1)]
+
+    def mark_letters(self) -> dict[str, str]:
+        """For every case with samples, the first letter of each one's mark, in no order. Quick on a large run."""
+        letters = dict(self._stored_letters)
+        for case_id in self.decisions.keys() & letters.keys():
+            letters[case_id] = "".join(mark[0] for mark in self.marks(case_id))
+        return letters
+
+    @cached_property
+    def _stored_letters(self) -> dict[str, str]:
+        return self.record.marks_by_case(self.variant)
+
+    def reopened(self) -> "SuiteState":
+        """The same, with a connection of its own to the record. Two threads must never share one."""
+        record = SuiteRecord(RunFile(self.record.run.folder), self.record.index, self.record.status)
+        return SuiteState(record, self.decisions).of_variant(self.variant)
+
+    def read_ahead(self) -> None:
+        """On another thread: read what listing its cases and its awaiting rows will need."""
+        record = self.reopened().record
+        vars(self).setdefault("case_ids", record.case_ids())
+        vars(self).setdefault("_stored_letters", record.marks_by_case(self.variant))
+        if review := vars(self).get("review"):
+            review.unjudged_rows(record)
+
+    def cases_with_key(self, engine: str, key: Json) -> list[str]:
+        """For a cell of a summary's table."""
+        return self.record.cases_with_key(engine, key, self.variant)
+
+    def agreement(self) -> dict[str, Agreement]:
+        return agreement(self.review.decided_rows(), self.result, self.setup.rules)

@@ -1,0 +1,101 @@
+"""The process that makes the panel's runs.
+
+Apart from the panel, calls and keys never wait for each other, and a target that prints, hangs or
+crashes can't take the screen with it. It stays between runs, so that a local model loads once.
+"""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from queue import SimpleQueue
+from typing import NoReturn
+
+from punica_evals_tui.datatypes.errors import BadInput, Problem, Unfinished
+from punica_evals_tui.datatypes.events import Event, RunFinished, SampleDone
+from punica_evals_tui.gateway.threads import any_abandoned
+from punica_evals_tui.hub.running.control import Control
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.orders import Ended, Forecast, Order, broke_off
+from punica_evals_tui.operations.runs import Estimate, Runs
+from punica_evals_tui.tuning import tune_process
+
+_BATCH_SECONDS = 0.05
+# Time for a local model to notice that its run was stopped.
+_SETTLE_SECONDS = 1.0
+
+
+class WorkerProcess:
+    """Carries out the panel's orders one at a time, and sends back what happens."""
+
+    def __init__(self, panel: Connection) -> None:
+        self._panel = panel
+        self._orders: SimpleQueue[tuple[Order, Control] | None] = SimpleQueue()
+        self._outbox: SimpleQueue[Event | Ended] = SimpleQueue()
+
+    def serve(self) -> None:
+        for loop in (self._listen, self._report):
+            threading.Thread(target=loop, daemon=True).start()
+        runs = Runs(Workbench())
+        while job := self._orders.get():
+            ended = _carry_out(runs, *job)
+            deadline = time.monotonic() + _SETTLE_SECONDS
+            while any_abandoned() and time.monotonic() < deadline:
+                time.sleep(0.02)
+            self._outbox.put(replace(ended, needs_new_process=any_abandoned()))
+
+    def _listen(self) -> None:
+        control = Control()
+        with suppress(EOFError, OSError):  # the panel was killed
+            while (request := self._panel.recv()) != "quit":
+                if isinstance(request, Order):
+                    control = Control(self._tell, attended=True, given=request.given)
+                    self._orders.put((request, control))
+                elif request == "stop":
+                    control.stop()
+                else:
+                    control.answer(*request)
+        control.stop()
+        self._orders.put(None)
+
+    def _tell(self, event: Event) -> None:
+        # The panel reads samples from the run's record, and gets the result when the order ends.
+        if not isinstance(event, SampleDone | RunFinished):
+            self._outbox.put(event)
+
+    def _report(self) -> None:
+        with suppress(OSError):
+            while True:
+                first = self._outbox.get()
+                time.sleep(_BATCH_SECONDS)
+                self._panel.send([first, *(self._outbox.get() for _ in range(self._outbox.qsize()))])
+
+
+def _carry_out(runs: Runs, order: Order, control: Control) -> Ended:
+    try:
+        if order.action == "check":
+            return Ended(forecasts=list(map(_forecast, asyncio.run(runs.check(order.subject, order.options)))))
+        return Ended(asyncio.run(getattr(runs, order.action)(order.subject, order.options, control)))
+    except BadInput as error:
+        return Ended(problems=error.problems)
+    except (Unfinished, OSError) as error:
+        return Ended(problems=[] if control.stopping else [Problem(str(error))])
+    except Exception as error:
+        return broke_off(f"{type(error).__name__}: {error}")
+
+
+def _forecast(e: Estimate) -> Forecast:
+    return Forecast(e.cases, e.samples, len(e.targets), e.calls, e.reused, e.engine_model_calls, e.cost_usd)
+
+
+def main() -> NoReturn:
+    tune_process()
+    descriptor = int(sys.argv.pop())
+    os.set_inheritable(descriptor, False)
+    WorkerProcess(Connection(descriptor)).serve()
+    # Every record is closed by now, and unloading a local model would keep the panel from quitting for seconds.
+    os._exit(0)

@@ -1,6 +1,0 @@
-"""What the front ends need to create a starter."""
-
-from punica_evals_tui.contracts.starters import KINDS
-from punica_evals_tui.workspace.starter import Started, create_starter
-
-__all__ = ["KINDS", "Started", "create_starter"]
