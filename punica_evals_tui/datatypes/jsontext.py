@@ -5,12 +5,13 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from enum import Enum
 from typing import Any, NoReturn, TypeGuard
 
 from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.json_values import Json as Value
 
 Json = Any
 
@@ -31,7 +32,7 @@ def _finite(text: str) -> float:
     return number
 
 
-def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+def _unique_keys(pairs: list[tuple[str, Value]]) -> dict[str, Value]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         seen: set[str] = set()
@@ -42,7 +43,7 @@ def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     return mapping
 
 
-def _as_builtin(value: object) -> Json:
+def _as_builtin(value: object) -> object:
     """What stands for a Python value in JSON. Dates, enums, decimals and the like are written as pydantic does."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: _field_value(getattr(value, field.name)) for field in dataclasses.fields(value)}
@@ -76,63 +77,69 @@ def _field_value(value: object) -> object:
     }
 
 
-def _compact_encoder(*, sort_keys: bool) -> Callable[[Json], str]:
-    """`JSONEncoder.encode` builds this anew for each value, which is a twentieth of a call's CPU time."""
-    encode = json.encoder.c_make_encoder(  # type: ignore[attr-defined]
-        None, _as_builtin, json.encoder.encode_basestring_ascii, None, ":", ",", sort_keys, False, False
-    )
-    return lambda value: "".join(encode(value, 0))
-
-
+_COMPACT = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_as_builtin)
+_CANONICAL = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_as_builtin, sort_keys=True)
 _READABLE = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _UNESCAPED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_builtin)
 _STRICT = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
 _UNAMBIGUOUS = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite, object_pairs_hook=_unique_keys)
 
-dumps = _compact_encoder(sort_keys=False)
-canonical = _compact_encoder(sort_keys=True)
+
+def dumps(value: object) -> str:
+    """Raises TypeError or ValueError for what JSON can't hold."""
+    return _COMPACT.encode(value)
 
 
-def loads(text: str, *, unique_keys: bool = False) -> Json:
+def canonical(value: object) -> str:
+    """The same text for the same value, whatever the order of its keys."""
+    return _CANONICAL.encode(value)
+
+
+def loads(text: str, *, unique_keys: bool = False) -> Value:
     """Raises ValueError, or its subclass JSONDecodeError where the position is known."""
     if text.count("[") + text.count("{") > limits.NESTING:
         depth = 0
         for token in _BRACKET_OR_STRING.finditer(text):
             first = text[token.start()]
-            depth += (first in "[{") - (first in "]}")
+            if first in "[{":
+                depth += 1
+            elif first in "]}":
+                depth -= 1
             if depth > limits.NESTING:
                 message = f"nested deeper than the limit of {limits.NESTING} levels"
                 raise json.JSONDecodeError(message, text, token.start())
-    return (_UNAMBIGUOUS if unique_keys else _STRICT).decode(text)
+    decoder = _UNAMBIGUOUS if unique_keys else _STRICT
+    value: Value = decoder.decode(text)
+    return value
 
 
-def json_or_text(text: str) -> Json:
+def json_or_text(text: str) -> Value:
     try:
         return loads(text)
     except ValueError:
         return text.removesuffix("\n").removesuffix("\r")
 
 
-def readable(value: Json, indent: int | None = None) -> str:
+def readable(value: object, indent: int | None = None) -> str:
     """JSON for people to read in a diff: letters stay letters."""
     text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent) if indent else _READABLE.encode(value)
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def digest(value: Json) -> str:
+def digest(value: object) -> str:
     """Stored in datasets and baselines, so its definition can never change."""
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:16]
 
 
-def as_text(value: Json) -> str:
+def as_text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def is_number(value: Json) -> TypeGuard[float]:
+def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def json_identity(value: Json) -> Hashable:
+def json_identity(value: Value) -> Hashable:
     """Equal for values that JSON holds equal: 1 is 1.0 but not true, and the order of keys doesn't count."""
     if isinstance(value, dict):
         return frozenset((key, json_identity(item)) for key, item in value.items())
@@ -141,18 +148,18 @@ def json_identity(value: Json) -> Hashable:
     return (bool, value) if isinstance(value, bool) else value
 
 
-def same_json(one: Json, other: Json) -> bool:
-    return bool(one == other) and json_identity(one) == json_identity(other)
+def same_json(one: Value, other: Value) -> bool:
+    return one == other and json_identity(one) == json_identity(other)
 
 
-def exceeds_bytes(value: Json, limit: int) -> bool:
+def exceeds_bytes(value: object, limit: int) -> bool:
     """Whether a text, or any other value's compact JSON, takes more than `limit` bytes in UTF-8."""
     text = value if isinstance(value, str) else _UNESCAPED.encode(value)
     # A character takes one to four bytes, so most texts need no encoding.
     return len(text) > limit or (len(text) * 4 > limit and len(text.encode(errors="surrogatepass")) > limit)
 
 
-def pick(value: Json, path: str) -> Json:
+def pick(value: Value, path: str) -> Value:
     """The part of `value` at a dotted path. Raises LookupError."""
     for step in path.split("."):
         if isinstance(value, dict) and step in value:
@@ -164,7 +171,7 @@ def pick(value: Json, path: str) -> Json:
     return value
 
 
-def copy(value: Json) -> Json:
+def copy(value: Value) -> Value:
     if isinstance(value, dict):
         return {key: copy(item) for key, item in value.items()}
     return [copy(item) for item in value] if isinstance(value, list) else value
