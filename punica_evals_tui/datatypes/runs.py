@@ -91,6 +91,9 @@ class RunHeader(Record):
     suites: list[SuiteSource] = Field(default_factory=new_list)
     # For a rescore, the run whose answers it scores.
     answers_from: str | None = None
+    # Git's commit when the run began, and whether the tree had changes. None outside a repository.
+    commit: str | None = None
+    dirty: bool | None = None
 
     @property
     def label(self) -> str:
@@ -122,6 +125,8 @@ class SuiteSetup(Record):
     # The dataset's categories that the run has no case of.
     categories_left_out: list[str] = Field(default_factory=new_list)
     env_names: list[str] = Field(default_factory=new_list)
+    # The target's settings that come from a file that git ignores. Only their hashes leave this machine.
+    private: list[str] = Field(default_factory=new_list)
 
     @property
     def is_recorded(self) -> bool:
