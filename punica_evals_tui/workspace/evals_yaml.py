@@ -1,5 +1,6 @@
 """`.punica/evals.yaml`: the suites."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -9,7 +10,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem
 from punica_evals_tui.datatypes.jsontext import Json, is_number
-from punica_evals_tui.datatypes.model import new_list
 from punica_evals_tui.datatypes.rules import Figure, Rules, Threshold
 from punica_evals_tui.workspace.dataset import category_name
 from punica_evals_tui.workspace.targets import TargetConfig, VariantConfig
@@ -17,13 +17,37 @@ from punica_evals_tui.workspace.validation import Name, Strict, invalid, known_v
 from punica_evals_tui.workspace.yamlfile import Document
 
 PATH = ".punica/evals.yaml"
-BaselineUpdate = Literal["always", "onPass", "manual"]
+BaselineUpdate = Literal["unlessWorse", "always", "onPass", "manual"]
 
 
 class EngineConfig(Strict):
-    id: Name
+    """One entry of a suite's `engines`."""
+
+    written_id: Name | None = Field(None, alias="id")
+    python: Name | None = Field(None, description="FILE:FUNCTION, a check of your own. It stands in place of `id`.")
+    interpreter: Name | None = Field(None, description="The Python that runs that function.")
     options: dict[str, Json] = Field(default_factory=dict, description="Sent to the engine verbatim.")
     alias: Name | None = Field(None, alias="as", description="The name that its metrics and verdicts carry.")
+
+    @model_validator(mode="after")
+    def _names_one_engine(self) -> Self:
+        if self.python is None:
+            if self.written_id is None:
+                raise invalid("names no engine", "Add `id`, or `python: FILE:FUNCTION`.")
+            if self.interpreter:
+                raise invalid("has an `interpreter` and no `python`", "Remove `interpreter`.")
+        elif self.written_id:
+            raise invalid("has both `id` and `python`", "To give the check another name, use `as`.")
+        elif self.options:
+            raise invalid("has `options`, which a Python check doesn't get", "Put them in each case's `expect`.")
+        elif ":" not in self.python or not self.id.isidentifier():
+            raise invalid(f"names no function in '{self.python}'", "Write it like checks.py:polite.")
+        return self
+
+    @property
+    def id(self) -> str:
+        """A Python check is named after its function."""
+        return self.written_id or re.split("[:.]", self.python or "")[-1]
 
     @property
     def name(self) -> str:
@@ -91,7 +115,7 @@ class SuiteConfig(Strict):
     target: TargetConfig
     dataset: Name = Field(description="A jsonl file, relative to the workspace's root.")
     samples: int = Field(1, ge=1, le=limits.SAMPLES, description="Calls per case.")
-    engines: list[Engine] = Field(default_factory=new_list)
+    engines: list[Engine] = Field(default_factory=list)
     thresholds: dict[str, Bounds] = Field(default_factory=dict, description="By metric. A number is a min.")
     on_failure: Literal["stop", "continue"] = "continue"
     max_rejected: int = Field(0, ge=0)
@@ -100,7 +124,7 @@ class SuiteConfig(Strict):
     max_p95_latency_ms: float | None = Field(None, gt=0)
     max_cost_usd: float | None = Field(None, ge=0, description="The target's cost for the run.")
     spot_checks: int = Field(0, ge=0, le=limits.SPOT_CHECKS, description="Judged samples that a person checks.")
-    variants: list[VariantConfig] = Field(default_factory=new_list)
+    variants: list[VariantConfig] = Field(default_factory=list)
 
     def rules(self) -> Rules:
         on_mean, further = {}, {}
@@ -115,10 +139,8 @@ class SuiteConfig(Strict):
 
 
 class EvalsConfig(Strict):
-    version: Annotated[int, AfterValidator(known_version(2))] = Field(
-        1, description="2 turns on userPrompt, tools, toolChoice, maxSteps, turns and toolResults."
-    )
-    suites: list[SuiteConfig] = Field(default_factory=new_list)
+    version: Annotated[int, AfterValidator(known_version(2))] = Field(2, description="1, 2 and none mean the same.")
+    suites: list[SuiteConfig] = Field(default_factory=list)
     baseline: Name = ".punica/evals/baseline.json"
     baseline_update: BaselineUpdate = "always"
 

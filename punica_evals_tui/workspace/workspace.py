@@ -56,9 +56,16 @@ class Workspace:
             if (file := self.file(capabilities.PATH)).exists():
                 self.capabilities = capabilities.parse_capabilities(read_yaml(file))
         self.classes = instruction_classes.read_classes(root, self.problems, self.config.version)
+
+    def require_sound(self) -> None:
+        """Raises BadInput if any of the files can't be read."""
+        if self.problems:
+            raise BadInput(*self.problems)
+
+    def require_suites(self) -> None:
+        """Raises BadInput if evals.yaml can't be read. The other files may be broken."""
         if self.suites_unreadable:
-            # The version is unknown, so a class's complaint that it needs version 2 may be untrue.
-            self.problems = [p for p in self.problems if p.remedy != instruction_classes.NEEDS_VERSION_2]
+            raise BadInput(*self.problems)
 
     def file(self, path: str | Path) -> File:
         return File.under(self.root, path)
