@@ -8,8 +8,7 @@ from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad, suggest
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.datatypes.starters import KINDS
-from punica_evals_tui.importing.writing import Change, write_all
-from punica_evals_tui.importing.yaml_entry import with_entries
+from punica_evals_tui.importing.writing import Change, with_entries, write_all
 from punica_evals_tui.workspace import capabilities, evals_yaml, instruction_classes, profiles
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.schemas import schema_text
@@ -86,7 +85,7 @@ def _add_kind(workspace: Workspace, kind: str, files: dict[str, str], new: dict[
     for name, key in _LISTS.items():
         entries = _with_comments(files[name]).get(key, ()) if name in present else ()
         if entries := [entry for entry in entries if key == "suites" or entry["id"] not in declared]:
-            additions.append(with_entries(workspace.file(name), key, entries, _with_comments(files[name])["version"]))
+            additions.append(with_entries(workspace.file(name), key, entries))
     _write(workspace.root, new, additions)
     extended = [change.file.name for change in additions]
     notes = []

@@ -9,11 +9,11 @@ from punica_evals_tui.importing.content import Content, Destination
 from punica_evals_tui.importing.questions import variable_for
 from punica_evals_tui.importing.reading import read_content
 from punica_evals_tui.importing.request import Request
-from punica_evals_tui.importing.writing import Change, write_all
-from punica_evals_tui.importing.yaml_entry import to_yaml, with_entries
+from punica_evals_tui.importing.writing import Change, with_entries, write_all
 from punica_evals_tui.workspace import capabilities, evals_yaml, instruction_classes
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.workspace import Workspace
+from punica_evals_tui.workspace.yaml_edits import to_yaml
 
 _NEW_VERSION = 2
 
@@ -55,9 +55,9 @@ def create_suite(workspace: Workspace, file: File, request: Request, suite_id: s
         "engines": content.engines,
         "thresholds": content.thresholds,
     }
-    edited = [with_entries(evals, "suites", [entry], version)]
+    edited = [with_entries(evals, "suites", [entry])]
     if content.evaluator:
-        edited.insert(0, with_entries(workspace.file(capabilities.PATH), "capabilities", [content.evaluator], 1))
+        edited.insert(0, with_entries(workspace.file(capabilities.PATH), "capabilities", [content.evaluator]))
     write_all(workspace.root, created + edited)
     done = [*_gate_notes(content), *(f"created {change.file.name}" for change in created)]
     return Imported(

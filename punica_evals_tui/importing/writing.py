@@ -1,13 +1,15 @@
 """Write all of an import's files, or none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import bad
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.workspace.disk import File, editing, write_atomically, write_failure
+from punica_evals_tui.workspace.yaml_edits import with_entry
 
 
 @dataclass(frozen=True)
@@ -68,3 +70,12 @@ def _removing_new_folders_on_failure(folders: list[Path], runs: Path) -> Iterato
             with suppress(OSError):
                 folder.rmdir()
         raise
+
+
+def with_entries(file: File, key: str, entries: Sequence[Json]) -> Change:
+    """Adds to the list under a top-level key of a YAML file, which may not exist yet."""
+    before = file.read_bytes(limits.YAML_BYTES) if file.exists() else None
+    after = before or b""
+    for entry in entries:
+        after = with_entry(file, after, key, entry)
+    return Change(file, before, after)

@@ -1,12 +1,10 @@
 """Reading within a limit, and writing so that a crash leaves the old file or the new one."""
 
 import errno
-import fcntl
 import os
 import stat
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -127,21 +125,14 @@ class LockHeld(Exception):
 @contextmanager
 def locked(path: Path, seconds: float) -> Iterator[None]:
     """Holds a lock file, which the system frees if we die. Raises LockHeld after waiting that long."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    give_up_at = time.monotonic() + seconds
-    with path.open("a") as lock:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() > give_up_at:
-                    raise LockHeld(path) from None
-                time.sleep(0.01)
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as held:
         try:
-            yield
-        finally:
-            fcntl.flock(lock, fcntl.LOCK_UN)
+            held.enter_context(FileLock(path).acquire(seconds, poll_interval=0.01))
+        except Timeout:
+            raise LockHeld(path) from None
+        yield
 
 
 @contextmanager
