@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from punica_evals_tui import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.yaml_edits import with_entry, with_value, without_key
 from punica_evals_tui.workspace.yamlfile import parse_yaml

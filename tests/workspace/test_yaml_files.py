@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from punica_evals_tui import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.importing import starting
 from punica_evals_tui.workspace import schemas
