@@ -10,11 +10,11 @@ from punica_evals_tui.importing.reading import read_content
 from punica_evals_tui.importing.request import Request
 from punica_evals_tui.importing.suite import Imported
 from punica_evals_tui.importing.table import Row, row_refusal
-from punica_evals_tui.importing.writing import Change, write_all
 from punica_evals_tui.workspace import evals_yaml
 from punica_evals_tui.workspace.dataset import id_text, parse_case
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.evals_yaml import SuiteConfig
+from punica_evals_tui.workspace.file_edits import FileEdit, write_all
 from punica_evals_tui.workspace.jsonl import MOST_PROBLEMS, read_objects
 from punica_evals_tui.workspace.workspace import Workspace
 
@@ -45,7 +45,7 @@ def append_cases(workspace: Workspace, file: File, request: Request, suite_id: s
         _require_engines(content, present, suite, workspace.file(evals_yaml.PATH))
         newline = "\r\n" if b"\r\n" in before else "\n"
         start = newline.encode() if before and not before.endswith(b"\n") else b""
-        write_all(workspace.root, [Change(dataset, before, before + start + content.as_bytes(newline))])
+        write_all(workspace.root, [FileEdit(dataset, before, before + start + content.as_bytes(newline))])
     return Imported(content, [*done, f"added {count(len(new), 'case')} to {dataset.name}; {known:,} already there"])
 
 

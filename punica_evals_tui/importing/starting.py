@@ -8,9 +8,9 @@ from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad, suggest
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.datatypes.starters import KINDS
-from punica_evals_tui.importing.writing import Change, with_entries, write_all
 from punica_evals_tui.workspace import capabilities, evals_yaml, instruction_classes, profiles
 from punica_evals_tui.workspace.disk import File
+from punica_evals_tui.workspace.file_edits import FileEdit, with_entries, write_all
 from punica_evals_tui.workspace.schemas import schema_text
 from punica_evals_tui.workspace.workspace import Workspace
 
@@ -128,8 +128,8 @@ def _with_comments(text: str) -> Json:
     return yaml.load(text)
 
 
-def _write(root: Path, new: dict[str, str], additions: list[Change]) -> None:
-    changes = [*(Change(File.under(root, name), None, text.encode()) for name, text in new.items()), *additions]
+def _write(root: Path, new: dict[str, str], additions: list[FileEdit]) -> None:
+    changes = [*(FileEdit(File.under(root, name), None, text.encode()) for name, text in new.items()), *additions]
     if changes:
         # evals.yaml puts the other files to use, so it is written last.
         write_all(root, sorted(changes, key=lambda change: change.file.name == evals_yaml.PATH))

@@ -9,9 +9,9 @@ from punica_evals_tui.importing.content import Content, Destination
 from punica_evals_tui.importing.questions import variable_for
 from punica_evals_tui.importing.reading import read_content
 from punica_evals_tui.importing.request import Request
-from punica_evals_tui.importing.writing import Change, with_entries, write_all
 from punica_evals_tui.workspace import capabilities, evals_yaml, instruction_classes
 from punica_evals_tui.workspace.disk import File
+from punica_evals_tui.workspace.file_edits import FileEdit, with_entries, write_all
 from punica_evals_tui.workspace.workspace import Workspace
 from punica_evals_tui.workspace.yaml_edits import to_yaml
 
@@ -39,11 +39,11 @@ def create_suite(workspace: Workspace, file: File, request: Request, suite_id: s
         remedy = "Set `version: 2` there, and import again. It also turns on tools and turns in your other suites."
         raise bad("several --input fields need a userPrompt, which version 1 ignores", remedy, evals.at())
     dataset = workspace.file(f".punica/evals/{slug(suite_id)}.jsonl")
-    created = [Change(dataset, None, content.as_bytes())]
+    created = [FileEdit(dataset, None, content.as_bytes())]
     needs_class = not (request.target or content.target)
     if needs_class:
         class_file = workspace.file(f"{instruction_classes.FOLDER}/{slug(suite_id)}.ic.yaml")
-        created.append(Change(class_file, None, _new_class(suite_id, content, version).encode()))
+        created.append(FileEdit(class_file, None, _new_class(suite_id, content, version).encode()))
     clash = next((change.file.name for change in created if change.file.exists()), None)
     if clash or suite_id in workspace.suite_ids or (needs_class and suite_id in workspace.classes):
         append = ", or add the new cases with --append" if suite_id in workspace.suite_ids else ""

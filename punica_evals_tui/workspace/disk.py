@@ -88,13 +88,20 @@ def why(error: Exception) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def write_atomically(path: Path, data: bytes | bytearray, *, only_if: bytes | None = None) -> bool:
-    """Replace the file behind any symlink, keeping its mode. False if it no longer holds `only_if`."""
+def write_atomically(
+    path: Path, data: bytes | bytearray, *, only_if: bytes | None = None, mode: int | None = None
+) -> bool:
+    """Replace the file behind any symlink, keeping its mode. False if it no longer holds `only_if`.
+
+    `mode` is for a file that is new.
+    """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as stream:
+            if mode is not None:
+                temporary.chmod(mode)
             with suppress(FileNotFoundError):
                 old = target.stat()
                 with suppress(PermissionError):

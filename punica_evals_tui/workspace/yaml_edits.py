@@ -139,17 +139,34 @@ def _ways_to_replace(text: str, parent: Node, step: str | int, node: Node, value
 
 def _ways_within_text(text: str, node: ScalarNode, new: str) -> Iterator[_Splice]:
     """Changes only the characters that differ, so that a long prompt keeps its style and its other lines."""
-    old, start, end = node.value, node.start_mark.index, _end(text, node)
-    before = _shared_start(old, new)
-    after = _shared_start(old[before:][::-1], new[before:][::-1])
-    indent = re.search(r"\n( *)\S", text[start:end])
-    # A few unchanged characters on one side find the place in the file.
-    for left, right in ((min(before, 20), 0), (0, min(after, 20)), (min(before, 1), 0), (0, 0)):
-        sought, put = (whole[before - left : len(whole) - after + right] for whole in (old, new))
-        pattern = r"\s+".join(map(re.escape, re.split(r"\s+", sought)))
-        put = re.sub(r"\n(?!\n)", "\n" + (indent[1] if indent else ""), put)
-        for found in list(re.compile(pattern).finditer(text, start, end))[:20] if sought else ():
-            yield _Splice(found.start(), found.end(), put)
+    old = node.value
+    places = _places_of_characters(text, node)
+    if not places:
+        return
+    same_start = _shared_start(old, new)
+    same_end = _shared_start(old[same_start:][::-1], new[same_start:][::-1])
+    # Spaces and line breaks are written in many ways, so the edit reaches to the nearest other characters.
+    head, tail = old[:same_start].rstrip(), old[len(old) - same_end :].lstrip()
+    middle = new[len(head) : len(new) - len(tail)]
+    start = places[len(head) - 1] + 1 if head else min(places.values())
+    end = places[len(old) - len(tail)] if tail else max(places.values()) + 1
+    if not tail and node.style in "|>":
+        middle = middle.rstrip("\n")
+    indent = re.search(r"\n( *)\S", text[node.start_mark.index : node.end_mark.index])
+    yield _Splice(start, end, re.sub(r"\n(?!\n)", "\n" + (indent[1] if indent else ""), middle))
+
+
+def _places_of_characters(text: str, node: ScalarNode) -> dict[int, int]:
+    """For each visible character of the value, by its index, where the file has it. Empty if one is escaped."""
+    at = _end_of_line(text, node.start_mark.index) if node.style in "|>" else node.start_mark.index + 1
+    places = {}
+    for index, character in enumerate(node.value):
+        if not character.isspace():
+            places[index] = text.find(character, at, node.end_mark.index)
+            if places[index] < 0:
+                return {}
+            at = places[index] + 1
+    return places
 
 
 def _shared_start(one: str, other: str) -> int:
@@ -245,8 +262,8 @@ def _on_own_lines(text: str, at: int, block: str, column: int) -> _Splice:
 def _on_one_line(value: Json) -> str:
     yaml, stream = YAML(), io.StringIO()
     yaml.default_flow_style, yaml.width = True, limits.YAML_BYTES
-    yaml.dump([jsontext.loads(jsontext.dumps(value))], stream)
-    return stream.getvalue().strip()[1:-1]
+    yaml.dump({"key": jsontext.loads(jsontext.dumps(value))}, stream)
+    return stream.getvalue().strip().removeprefix("{key: ").removesuffix("}")
 
 
 def _styled(value: Json) -> Json:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from punica_evals_tui.datatypes.errors import Unfinished
-from punica_evals_tui.importing import writing
+from punica_evals_tui.workspace import file_edits
 from punica_evals_tui.workspace.workspace import Workspace
 from tests.support.importing import bring, jsonl, lines_of, refused, say
 from tests.support.project import case
@@ -49,14 +49,14 @@ def test_evals_yaml_only_gains_text(project, text):
 
 @pytest.mark.parametrize("failing", range(4))
 def test_a_failed_write_leaves_nothing_behind(bare, monkeypatch, failing):
-    writes, write = iter(range(4)), writing.write_atomically
+    writes, write = iter(range(4)), file_edits.write_atomically
 
     def until_the_disk_is_full(path, data, **options):
         if next(writes) == failing:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return write(path, data, **options)
 
-    monkeypatch.setattr(writing, "write_atomically", until_the_disk_is_full)
+    monkeypatch.setattr(file_edits, "write_atomically", until_the_disk_is_full)
     with pytest.raises(Unfinished, match="Nothing was changed"):
         say(bare, json.dumps({"evaluator": "e.py", "prompts": [{"id": "a", "prompt": "a"}]}), "in.json")
     assert [path.name for path in bare.root.iterdir()] == ["in.json"]
@@ -65,16 +65,16 @@ def test_a_failed_write_leaves_nothing_behind(bare, monkeypatch, failing):
 def test_an_edit_made_meanwhile_is_kept_and_the_import_taken_back(project, monkeypatch):
     project.suite([case("a")])
     project.capability("other", command=["true"])
-    before, write = project.stored(), writing.write_atomically
+    before, write = project.stored(), file_edits.write_atomically
 
     def edit_first(path, data, **options):
         if path == project.evals:
             path.write_text(path.read_text() + "# mine")
         return write(path, data, **options)
 
-    monkeypatch.setattr(writing, "write_atomically", edit_first)
+    monkeypatch.setattr(file_edits, "write_atomically", edit_first)
     suite = json.dumps({"evaluator": "e.py", "prompts": [{"id": "a", "prompt": "a"}]})
-    assert "changed while importing" in project.refusal(lambda: say(project, suite, "in.json"))
+    assert "has changed meanwhile" in project.refusal(lambda: say(project, suite, "in.json"))
     assert project.evals.read_text().endswith("# mine")
     assert project.stored().replace("# mine", "") == before
 
