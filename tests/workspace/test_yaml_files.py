@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.importing import starting
 from punica_evals_tui.workspace import schemas
 from punica_evals_tui.workspace.evals_yaml import parse_evals
