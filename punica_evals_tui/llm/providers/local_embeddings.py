@@ -20,8 +20,12 @@ _PASS_TOKENS = 8192
 _POOLING_KEYS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max", "lasttoken": "lasttoken"}
 
 
-def _config(path: Path) -> Json:
-    return json.loads(path.read_text("utf-8")) if path.is_file() else {}
+def _config(source: str, name: str) -> Json:
+    """One of the model's JSON files. Empty where the model has none of that name."""
+    from transformers.utils import cached_file
+
+    path = cached_file(source, name, _raise_exceptions_for_missing_entries=False)
+    return json.loads(Path(path).read_text("utf-8")) if path else {}
 
 
 def _pooling(config: dict[str, Json]) -> str:
@@ -37,27 +41,28 @@ def _pooling(config: dict[str, Json]) -> str:
 class Encoder:
     """A loaded embedding model."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, source: str, notify: local_files.Notify) -> None:
         import torch
         from transformers import AutoModel, AutoTokenizer
 
-        stages = {stage["type"].rpartition(".")[2]: stage["path"] for stage in _config(folder / "modules.json")}
+        stages = {stage["type"].rpartition(".")[2]: stage["path"] for stage in _config(source, "modules.json")}
         if others := stages.keys() - {"Transformer", "Pooling", "Normalize"}:
             raise ValueError(f"its {', '.join(sorted(others))} stage is not supported")
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        self._tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         if not stages and self._tokenizer.chat_template:
             raise ValueError(
                 "it is a chat model; name an embedding model, such as sentence-transformers/all-MiniLM-L6-v2"
             )
-        self._pooling = _pooling(_config(folder / stages["Pooling"] / "config.json") if "Pooling" in stages else {})
+        self._pooling = _pooling(_config(source, f"{stages['Pooling']}/config.json") if "Pooling" in stages else {})
         self._normalises = "Normalize" in stages
-        model = AutoModel.from_pretrained(folder, dtype=torch.float32, trust_remote_code=False)
+        progress = local_files.download_progress(source, notify)
+        model = AutoModel.from_pretrained(source, dtype=torch.float32, trust_remote_code=False, tqdm_class=progress)
         self._model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
-        reading = _config(folder / "sentence_bert_config.json")
+        reading = _config(source, "sentence_bert_config.json")
         positions = getattr(model.config, "max_position_embeddings", None) or _PASS_TOKENS
         self.most_tokens: int = reading.get("max_seq_length") or min(self._tokenizer.model_max_length, positions)
         self._lowers = bool(reading.get("do_lower_case"))
-        prompts = _config(folder / "config_sentence_transformers.json")
+        prompts = _config(source, "config_sentence_transformers.json")
         self._prefix = (prompts.get("prompts") or {}).get(prompts.get("default_prompt_name"), "")
 
     def encode(self, texts: list[str]) -> tuple[list["array[float]"], list[int]]:
@@ -109,9 +114,7 @@ class LocalEmbedder(Embedder):
 
             def load() -> Encoder:
                 with local_files.loading(self._source, notify):
-                    return Encoder(
-                        Path(local_files.folder(self._source, notify, local_files.MODEL_FILES, "*/*.safetensors"))
-                    )
+                    return Encoder(self._source, notify)
 
             self._encoder = asyncio.ensure_future(in_thread(load))
         return await asyncio.shield(self._encoder)

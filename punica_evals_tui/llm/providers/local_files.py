@@ -1,14 +1,12 @@
-"""Finding a local model's files, in a folder or on the Hugging Face hub."""
+"""What loading any local model needs: its libraries, its name or folder, and a line of progress."""
 
 import asyncio
 import io
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from punica_evals_tui.datatypes.errors import Place
 from punica_evals_tui.gateway.endpoint import CallError
@@ -16,9 +14,6 @@ from punica_evals_tui.gateway.extras import require_extra
 from punica_evals_tui.workspace.profiles import Profile
 
 Notify = Callable[[str], None]
-
-TOKENIZER_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
-MODEL_FILES = [*TOKENIZER_FILES, "*.safetensors"]
 
 # transformers can't be imported from two threads at once.
 _loading = threading.Lock()
@@ -53,42 +48,32 @@ def loading(name: str, notify: Notify) -> Iterator[None]:
         os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         try:
             notify(f"starting torch, for {name}")
+            from huggingface_hub.utils import logging as hub_logging
             from transformers.utils import logging
 
+            hub_logging.set_verbosity_error()
             logging.set_verbosity_error()
             logging.disable_progress_bar()
+            notify(f"loading {name}")
             yield
         except Exception as error:
             raise CallError(f"the model {name} can't be loaded: {error}", fatal=True) from None
 
 
-def folder(name: str, notify: Notify, files: list[str], skipped: str = "*/*") -> str:
-    """The folder of that name, or one with the files that were downloaded."""
-    if Path(name).is_dir():
-        return name
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils import logging
+def download_progress(name: str, notify: Notify) -> type:
+    """A `tqdm_class` that reports a download through `notify`, in place of drawing a bar."""
     from tqdm import tqdm
 
-    logging.set_verbosity_error()
-
     class Progress(tqdm):  # type: ignore[misc]
-        """Reports a download through `notify`, in place of drawing a bar."""
-
-        told = 0.0
-
         # tqdm's default lock starts a helper process, which fails while the panel holds stderr.
         _lock = threading.RLock()
 
-        def __init__(self, *arguments: Any, **options: Any) -> None:
+        def __init__(self, *arguments: object, **options: object) -> None:
             options.pop("name", None)
-            super().__init__(*arguments, **options | {"disable": False, "file": io.StringIO()})
+            super().__init__(*arguments, **options | {"disable": False, "file": io.StringIO(), "mininterval": 0.25})
 
-        def display(self, *_: Any, **__: Any) -> None:
-            if self.unit == "B" and self.total and time.monotonic() - Progress.told > 0.25:
-                Progress.told = time.monotonic()
+        def display(self, *_: object, **__: object) -> None:
+            if self.unit == "B" and self.total:
                 notify(f"downloading {self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB: {name}")
 
-    notify(f"looking for {name}")
-    # Falls back on the cache by itself when the hub is out of reach.
-    return str(snapshot_download(name, allow_patterns=files, ignore_patterns=[skipped], tqdm_class=Progress))
+    return Progress

@@ -52,17 +52,18 @@ def batch_size(prompts: list[Prompt]) -> int:
 class LocalModel:
     """A loaded chat model."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, source: str, notify: local_files.Notify) -> None:
         import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
 
         gpu = torch.cuda.is_available()
-        self.tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        self.tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         if not self.tokenizer.chat_template:
             raise ValueError("it has no chat template; choose an instruct or chat model")
         # Half precision is emulated, and so slower, on most CPUs.
         dtype = "auto" if gpu else torch.float32
-        model = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
+        progress = local_files.download_progress(source, notify)
+        model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False, tqdm_class=progress)
         self._model = model.to("cuda" if gpu else "cpu").eval()
         ends = self._model.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id}
@@ -154,9 +155,7 @@ def load(source: str, notify: Callable[[str], None]) -> LocalModel:
     """`source` is a folder, or a model's name on the Hugging Face hub."""
     with local_files.loading(source, notify):
         if source not in _loaded:
-            folder = local_files.folder(source, notify, local_files.MODEL_FILES)
-            notify(f"loading {source}")
-            model = LocalModel(folder)
+            model = LocalModel(source, notify)
             _loaded.clear()  # one at a time: they are large
             _loaded[source] = model
         return _loaded[source]
@@ -169,5 +168,4 @@ def load_tokenizer(source: str) -> Any:
 
         if source in _loaded:
             return _loaded[source].tokenizer
-        folder = local_files.folder(source, ignore, local_files.TOKENIZER_FILES)
-        return AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        return AutoTokenizer.from_pretrained(source, trust_remote_code=False)
