@@ -1,10 +1,23 @@
 """What happened in one sample: the conversation, the calls behind it, and what they cost."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from punica_evals_tui.datatypes import jsontext
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_fields import (
+    integer_or_none,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+    text_or_none,
+    without_nulls,
+)
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.datatypes.messages import Attachment, Text, attachments_in, opening_messages
+from punica_evals_tui.datatypes.messages import Message as Message
+from punica_evals_tui.datatypes.messages import ToolCall as ToolCall
+from punica_evals_tui.datatypes.messages import is_message_list as is_message_list
 
 # Finish reasons of an answer that did not reach its end, each with how a report says so.
 CUT_SHORT = {"length": "cut off by the token limit", "maxSteps": "stopped at maxSteps"}
@@ -29,8 +42,10 @@ class Usage(NamedTuple):
         return {"inputTokens": self.input_tokens, "outputTokens": self.output_tokens}
 
     @classmethod
-    def from_json(cls, data: Json) -> "Usage | None":
-        return cls(data["inputTokens"], data["outputTokens"]) if data else None
+    def from_json(cls, value: Json) -> "Usage | None":
+        if not (data := object_or_empty(value)):
+            return None
+        return cls(integer_or_none(data.get("inputTokens")) or 0, integer_or_none(data.get("outputTokens")) or 0)
 
 
 class ModelCall(NamedTuple):
@@ -39,12 +54,13 @@ class ModelCall(NamedTuple):
     usage: Usage | None
     cost_usd: float | None
 
-    def to_json(self) -> dict[str, Json]:
-        return {"usage": self.usage and self.usage.to_json(), "costUsd": self.cost_usd}
+    def to_json(self) -> JsonObject:
+        return {"usage": self.usage.to_json() if self.usage else None, "costUsd": self.cost_usd}
 
     @classmethod
-    def from_json(cls, data: Json) -> "ModelCall":
-        return cls(Usage.from_json(data.get("usage")), data.get("costUsd"))
+    def from_json(cls, value: Json) -> "ModelCall":
+        data = object_or_empty(value)
+        return cls(Usage.from_json(data.get("usage")), number_or_none(data.get("costUsd")))
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,104 +86,30 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
-class ToolCall:
-    """A model's request to run a tool and, once it has run, how that went."""
+class ToolDefinition:
+    """A tool as a model is told of it."""
 
     name: str
-    # Parsed; the model's own text where that isn't JSON.
-    arguments: Json
-    id: str = ""
-    result: Json = None
-    error: str | None = None
+    description: str | None = None
+    # A JSON Schema of its arguments.
+    parameters: Mapping[str, Json] | None = None
 
-    def to_json(self) -> dict[str, Json]:
-        outcome = {"result": self.result, "error": self.error, "id": self.id or None}
-        return {"name": self.name, "arguments": self.arguments} | {k: v for k, v in outcome.items() if v is not None}
+    def to_json(self) -> JsonObject:
+        return without_nulls({"name": self.name, "description": self.description, "parameters": self.parameters})
 
     @classmethod
-    def from_json(cls, data: Json) -> "ToolCall":
-        """From our own shape, or from OpenAI's."""
-        if "function" not in data:
-            return cls(data["name"], data.get("arguments"), data.get("id", ""), data.get("result"), data.get("error"))
-        name, arguments = data["function"].get("name"), data["function"].get("arguments")
-        if isinstance(arguments, str):
-            arguments = jsontext.json_or_text(arguments) if arguments.strip() else {}
-        return cls(str(name or ""), {} if arguments is None else arguments, str(data.get("id") or ""))
-
-    def to_chat(self) -> dict[str, Json]:
-        function = {"name": self.name, "arguments": jsontext.as_text(self.arguments)}
-        return {"id": self.id, "type": "function", "function": function}
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    """One message of a conversation, in the same shape whatever the provider."""
-
-    role: str
-    # Text, None, or a list of blocks as the user wrote them.
-    content: Json = None
-    tool_calls: tuple[ToolCall, ...] = ()
-    # In a tool's result: the call that it answers, and whether it reports an error.
-    tool_call_id: str = ""
-    is_error: bool = False
-    # How long the model or the tool took over this message, and what it cost.
-    seconds: float | None = None
-    cost_usd: float | None = None
-    # Other keys of the message, such as `name`, which are passed on as they are.
-    other: dict[str, Json] = field(default_factory=dict)
-
-    @property
-    def text(self) -> str:
-        return text_of(self.content)
-
-    def to_chat(self) -> dict[str, Json]:
-        """In the shape of OpenAI's chat messages."""
-        chat = {"role": self.role, "content": self.content, **self.other}
-        if self.tool_calls:
-            chat["tool_calls"] = [call.to_chat() for call in self.tool_calls]
-        if self.tool_call_id:
-            chat["tool_call_id"] = self.tool_call_id
-        return chat
-
-    def to_json(self) -> dict[str, Json]:
-        """The chat shape, with what only we record."""
-        ours = {"isError": self.is_error or None, "seconds": self.seconds, "costUsd": self.cost_usd}
-        return self.to_chat() | {key: value for key, value in ours.items() if value is not None}
-
-    @classmethod
-    def from_json(cls, data: dict[str, Json]) -> "Message":
-        other = dict(data)
-        return cls(
-            role=other.pop("role"),
-            content=other.pop("content", None),
-            tool_calls=tuple(map(ToolCall.from_json, other.pop("tool_calls", None) or ())),
-            tool_call_id=str(other.pop("tool_call_id", None) or ""),
-            is_error=bool(other.pop("isError", False)),
-            seconds=other.pop("seconds", None),
-            cost_usd=other.pop("costUsd", None),
-            other=other,
-        )
+    def from_json(cls, value: Json) -> "ToolDefinition":
+        data = object_or_empty(value)
+        parameters = None if data.get("parameters") is None else object_or_empty(data["parameters"])
+        return cls(str(data.get("name")), text_or_none(data.get("description")), parameters)
 
 
 def text_of(content: Json) -> str:
-    """Content is text, null, or a list of blocks of which only the text ones count."""
-    if isinstance(content, list):
-        blocks = [block for block in content if isinstance(block, dict) and block.get("type") == "text"]
-        return "".join(str(block.get("text", "")) for block in blocks)
-    return content if isinstance(content, str) else ""
+    return Message.from_json({"content": content if isinstance(content, str | list) else None}).text
 
 
-def is_message_list(value: Json) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(
-            isinstance(turn, dict)
-            and isinstance(turn.get("role"), str)
-            and (isinstance(turn.get("content"), str | list) or "tool_calls" in turn)
-            for turn in value
-        )
-    )
+def is_empty(output: Json) -> bool:
+    return output is None or (isinstance(output, str) and not output.strip())
 
 
 @dataclass(slots=True)
@@ -179,26 +121,43 @@ class Trace:
     # A person refused the call, or one that it needed.
     denied: bool = False
     latency_ms: float | None = None
+    # Where the reply was streamed. In a conversation it is that of the slowest turn.
+    first_token_ms: float | None = None
+    # How often a call of the target was tried again.
+    retries: int = 0
 
-    # Where a model answered. Usage and cost cover every step.
+    # Where a model answered, or the reply says what it spent. Usage and cost cover every step.
     model: str | None = None
     requested_model: str | None = None
     finish_reason: str | None = None
     usage: Usage | None = None
     cost_usd: float | None = None
     max_tokens: int | None = None
-    thinking: Json = None
+    thinking: str | None = None
 
     # A capability's whole reply, where `output` is only a part of it.
     response: Json = None
     # Each model call behind the answer. Empty where the fields above describe the only one.
     model_calls: tuple[ModelCall, ...] = ()
 
-    # The whole conversation. Empty where it is only the system prompt, the input and the output.
+    # The whole conversation. Empty for a capability that was sent no conversation and returned none.
     messages: tuple[Message, ...] = ()
-    # The calls that the target made, in order, and the tools that it was offered.
+    # The calls that the target made, in order. Those in the case's input are only in `messages`.
     tool_calls: tuple[ToolCall, ...] = ()
-    tools: tuple[Json, ...] = ()
+    # False for a capability that doesn't show its conversation: it may have called anything.
+    calls_are_known: bool = False
+    tools: tuple[ToolDefinition, ...] = ()
+    # The files in the case's input and in `params`.
+    attachments: tuple[Attachment, ...] = ()
+    # The sample ended at a call to a tool that has no reply, so no text was to come.
+    ended_at_tool: bool = False
+    # In a turn before the last, the target called tools and then said nothing.
+    had_silent_turn: bool = False
+
+    # A simulated user's model calls, why it failed, and whether it reached `maxTurns` before it was done.
+    user_calls: tuple[ModelCall, ...] = ()
+    user_error: str | None = None
+    out_of_turns: bool = False
 
     # A secret was struck from it, so engines can no longer see it as it was.
     struck: bool = False
@@ -211,60 +170,96 @@ class Trace:
         return CUT_SHORT.get(self.finish_reason or "")
 
     @property
-    def spent(self) -> tuple[ModelCall, ...]:
-        return self.model_calls or ((ModelCall(self.usage, self.cost_usd),) if self.model is not None else ())
+    def says_nothing(self) -> bool:
+        """The user was left without an answer in some turn, whatever tools were called."""
+        return self.had_silent_turn or (is_empty(self.output) and not self.ended_at_tool)
 
-    def call_json(self, *, timings: bool = False) -> dict[str, Json]:
+    @property
+    def spent(self) -> tuple[ModelCall, ...]:
+        if self.model_calls or (self.model is None and self.usage is None and self.cost_usd is None):
+            return self.model_calls
+        return (ModelCall(self.usage, self.cost_usd),)
+
+    def with_conversation(self, system_prompt: str | None, question: Json) -> "Trace":
+        """For a model's stored answer whose messages were left out, as they are only the prompt, input and output."""
+        if self.messages or self.error is not None:
+            return self
+        seconds = None if self.latency_ms is None else round(self.latency_ms / 1000, 4)
+        answer = Message("assistant", (Text(as_text(self.output)),), seconds, self.cost_usd)
+        return replace(self, messages=(*opening_messages(system_prompt, question), answer), calls_are_known=True)
+
+    def call_json(self, *, timings: bool = False) -> JsonObject:
         """`target.call` as engines get it, less the input. `timings` adds each message's time and cost."""
-        call: dict[str, Json] = {} if self.latency_ms is None else {"latencyMs": self.latency_ms}
-        if self.model is not None:
-            call["model"], call["finishReason"] = self.model, self.finish_reason
-            call["usage"], call["costUsd"] = self.usage and self.usage.to_json(), self.cost_usd
-        elif self.finish_reason is not None:
+        call = without_nulls(
+            {
+                "latencyMs": self.latency_ms,
+                "firstTokenMs": self.first_token_ms,
+                "retries": self.retries or None,
+                "model": self.model,
+                "requestedModel": self.requested_model,
+                "maxTokens": self.max_tokens,
+                "thinking": self.thinking,
+                "response": self.response,
+                "userError": self.user_error,
+            }
+        )
+        if self.model is not None or self.finish_reason is not None:
             call["finishReason"] = self.finish_reason
-        for key, name in _OPTIONAL_KEYS:
-            if (value := getattr(self, name)) is not None:
-                call[key] = value
-        if self.model_calls:
-            call["modelCalls"] = [made.to_json() for made in self.model_calls]
+        if self.model is not None or self.usage is not None or self.cost_usd is not None:
+            call |= ModelCall(self.usage, self.cost_usd).to_json()
         if self.messages:
             call["messages"] = [message.to_json() if timings else message.to_chat() for message in self.messages]
-        if self.messages or self.tool_calls:
+        if self.calls_are_known or self.tool_calls:
             call["toolCalls"] = [made.to_json() for made in self.tool_calls]
         if self.tools:
-            call["tools"] = list(self.tools)
-        if self.denied or self.struck or self.reused:
-            call |= {flag: True for flag in ("denied", "struck", "reused") if getattr(self, flag)}
-        return call
+            call["tools"] = [tool.to_json() for tool in self.tools]
+        if self.attachments:
+            call["attachments"] = [attachment.to_json() for attachment in self.attachments]
+        if self.model_calls:
+            call["modelCalls"] = [made.to_json() for made in self.model_calls]
+        if self.user_calls:
+            call["userCalls"] = [made.to_json() for made in self.user_calls]
+        flags = {
+            "endedAtTool": self.ended_at_tool,
+            "hadSilentTurn": self.had_silent_turn,
+            "outOfTurns": self.out_of_turns,
+            "denied": self.denied,
+            "struck": self.struck,
+            "reused": self.reused,
+        }
+        return call | {key: True for key, is_set in flags.items() if is_set}
 
     @classmethod
-    def from_call_json(cls, output: Json, error: str | None, call: dict[str, Json]) -> "Trace":
+    def from_call_json(cls, output: Json, error: str | None, call: Mapping[str, Json]) -> "Trace":
+        """Opens whatever was stored."""
         get = call.get
+        thinking = get("thinking")
         return cls(
             output=output,
             error=error,
-            denied=get("denied", False),
-            latency_ms=get("latencyMs"),
-            model=get("model"),
-            requested_model=get("requestedModel"),
-            finish_reason=get("finishReason"),
+            denied=bool(get("denied")),
+            latency_ms=number_or_none(get("latencyMs")),
+            first_token_ms=number_or_none(get("firstTokenMs")),
+            retries=integer_or_none(get("retries")) or 0,
+            model=text_or_none(get("model")),
+            requested_model=text_or_none(get("requestedModel")),
+            finish_reason=text_or_none(get("finishReason")),
             usage=Usage.from_json(get("usage")),
-            cost_usd=get("costUsd"),
-            max_tokens=get("maxTokens"),
-            thinking=get("thinking"),
+            cost_usd=number_or_none(get("costUsd")),
+            max_tokens=integer_or_none(get("maxTokens")),
+            thinking=None if thinking is None else as_text(thinking),
             response=get("response"),
-            model_calls=tuple(map(ModelCall.from_json, get("modelCalls", ()))),
-            messages=tuple(map(Message.from_json, get("messages", ()))),
-            tool_calls=tuple(map(ToolCall.from_json, get("toolCalls", ()))),
-            tools=tuple(get("tools", ())),
-            struck=get("struck", False),
-            reused=get("reused", False),
+            model_calls=tuple(map(ModelCall.from_json, list_or_empty(get("modelCalls")))),
+            messages=tuple(map(Message.from_json, list_or_empty(get("messages")))),
+            tool_calls=tuple(map(ToolCall.from_json, list_or_empty(get("toolCalls")))),
+            calls_are_known="toolCalls" in call,
+            tools=tuple(map(ToolDefinition.from_json, list_or_empty(get("tools")))),
+            attachments=tuple(attachments_in(get("attachments"))),
+            ended_at_tool=bool(get("endedAtTool")),
+            had_silent_turn=bool(get("hadSilentTurn")),
+            user_calls=tuple(map(ModelCall.from_json, list_or_empty(get("userCalls")))),
+            user_error=text_or_none(get("userError")),
+            out_of_turns=bool(get("outOfTurns")),
+            struck=bool(get("struck")),
+            reused=bool(get("reused")),
         )
-
-
-_OPTIONAL_KEYS = (
-    ("requestedModel", "requested_model"),
-    ("maxTokens", "max_tokens"),
-    ("thinking", "thinking"),
-    ("response", "response"),
-)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from punica_evals_tui.datatypes.errors import clip, some
 from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.messages import Text, ToolResult
 from punica_evals_tui.datatypes.samples import Meter
-from punica_evals_tui.datatypes.traces import Message, ToolCall, Trace, Usage
+from punica_evals_tui.datatypes.traces import Message, ToolCall, ToolDefinition, Trace, Usage
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import CallScope, Reply
@@ -31,8 +32,8 @@ class Tool:
 def said_by_model(answer: dict[str, Json], latency_ms: float | None) -> Message:
     """An answer of `llm.chat`, as a trace keeps it."""
     calls = tuple(map(ToolCall.from_json, answer.get("toolCalls", ())))
-    content = (answer["output"] or None) if calls else answer["output"]
-    return Message("assistant", content, calls, seconds=_seconds(latency_ms), cost_usd=answer["costUsd"])
+    said = (Text(answer["output"]),) if answer["output"] or not calls else ()
+    return Message("assistant", (*said, *calls), seconds=_seconds(latency_ms), cost_usd=answer["costUsd"])
 
 
 def unknown_tool(call: ToolCall, offered: Sequence[str]) -> str:
@@ -146,7 +147,7 @@ class ToolLoop:
             error = as_text(result["error"])
         meter = Meter()
         meter.add(reply.model_calls)
-        message = Message("tool", text, tool_call_id=call.id, is_error=error is not None)
+        message = Message("tool", (ToolResult(call.id, text, error is not None),))
         self._sent.append(message.to_json())
         self._messages.append(replace(message, seconds=_seconds(reply.latency_ms), cost_usd=meter.total().cost_usd))
         return replace(call, result=result, error=error)
@@ -155,7 +156,8 @@ class ToolLoop:
         trace = self._trace
         trace.messages = tuple(self._messages)
         trace.tool_calls = tuple(self._calls)
-        trace.tools = tuple(tool.definition for tool in self._tools.values())
+        trace.tools = tuple(ToolDefinition.from_json(tool.definition) for tool in self._tools.values())
+        trace.calls_are_known = True
         if trace.error is None:
             meter = Meter()
             meter.add(self._scope.model_calls)

@@ -8,13 +8,13 @@ from typing import Protocol, runtime_checkable
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Problem
 from punica_evals_tui.datatypes.jsontext import Json, dumps
+from punica_evals_tui.datatypes.message_reader import read_conversation
 from punica_evals_tui.datatypes.samples import opening_messages
 from punica_evals_tui.datatypes.traces import Message, Trace, is_message_list
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import CallScope
 from punica_evals_tui.hub.targets.base import MakeReady
-from punica_evals_tui.hub.targets.conversations import read_conversation
 from punica_evals_tui.hub.targets.replies import conversation_after, picking_settings, trace_of_reply
 from punica_evals_tui.hub.targets.scripts import refuse, script_of, turns_of, unused_tools
 from punica_evals_tui.llm.prompts import at_their_lines

@@ -119,5 +119,6 @@ class InstructionClassTarget:
         trace.latency_ms = reply.latency_ms
         if trace.tool_calls or self._prompts.fills(case.input):
             trace.messages = *map(Message.from_json, opening), said_by_model(reply.value, reply.latency_ms)
+            trace.calls_are_known = True
             trace.tool_calls = tuple(replace(call, error=unknown_tool(call, ())) for call in trace.tool_calls)
         return trace

@@ -5,8 +5,9 @@ from dataclasses import replace
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import some
 from punica_evals_tui.datatypes.jsontext import Json, as_text, pick
+from punica_evals_tui.datatypes.message_reader import Conversation, read_conversation
 from punica_evals_tui.datatypes.traces import Message, Trace
-from punica_evals_tui.hub.targets.conversations import Conversation, is_question, read_conversation
+from punica_evals_tui.hub.targets.conversations import is_question
 from punica_evals_tui.hub.targets.scripts import turns_of
 from punica_evals_tui.workspace.targets import TargetConfig
 
@@ -30,6 +31,7 @@ def trace_of_reply(response: Json, config: TargetConfig, trace: Trace, asked: li
         if config.messages or asked is not None:
             items = conversation_after(asked or [], response, config, trace.output)
             trace.messages, trace.tool_calls = _read(items, config)
+            trace.calls_are_known = bool(config.messages)
         if config.messages and not config.output:
             trace.output = _last_answer(trace.messages, of_last_turn=asked is not None)
     except ValueError as error:
