@@ -1,21 +1,13 @@
 """The request and the reply of `llm.chat`, and their JSON, which engines send and the store keeps."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from punica_evals_tui.datatypes.errors import bad, suggest
-from punica_evals_tui.datatypes.json_fields import (
-    integer_or_none,
-    list_or_empty,
-    number_or_none,
-    object_or_empty,
-    text_or_none,
-    without_nulls,
-)
-from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.json_fields import integer_or_none, number_or_none, without_nulls
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.messages import Message, ToolCall, is_message_list
-from punica_evals_tui.datatypes.traces import ToolDefinition, Usage
+from punica_evals_tui.datatypes.traces import ModelCall, ToolDefinition
 
 TOOL_MODES = ("auto", "required", "none")
 
@@ -29,8 +21,8 @@ class ChatRequest:
     temperature: float | None = None
     max_tokens: int | None = None
     # A name such as "json_object", or OpenAI's `response_format` object.
-    response_format: str | Mapping[str, Json] | None = None
-    output_schema: Mapping[str, Json] | None = None
+    response_format: str | JsonObject | None = None
+    output_schema: JsonObject | None = None
     reasoning: str | None = None
     tools: tuple[ToolDefinition, ...] = ()
     # One of TOOL_MODES, or a tool's name.
@@ -86,7 +78,7 @@ _SETTING_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def _check_settings(payload: Mapping[str, Json]) -> None:
+def _check_settings(payload: JsonObject) -> None:
     for key, (types, wanted) in _SETTING_TYPES.items():
         value = payload.get(key)
         if value is not None and (isinstance(value, bool) or not isinstance(value, types)):
@@ -123,9 +115,8 @@ class ChatReply:
     message: Message
     # As the server names it.
     model: str
-    finish_reason: str | None = None
-    usage: Usage | None = None
-    cost_usd: float | None = None
+    finish_reason: str | None
+    spent: ModelCall
     # The model that was asked for, where the server names another.
     requested_model: str | None = None
     # The most tokens that the request allowed.
@@ -145,8 +136,7 @@ class ChatReply:
             "output": self.output,
             "model": self.model,
             "finishReason": self.finish_reason,
-            "usage": self.usage.to_json() if self.usage else None,
-            "costUsd": self.cost_usd,
+            **self.spent.to_json(),
         }
         where_set: JsonObject = {
             "requestedModel": self.requested_model,
@@ -168,8 +158,7 @@ class ChatReply:
             message=Message.from_json(data["message"]) if data.get("message") else Message.of("assistant", output),
             model=str(data.get("model")),
             finish_reason=text_or_none(data.get("finishReason")),
-            usage=Usage.from_json(data.get("usage")),
-            cost_usd=number_or_none(data.get("costUsd")),
+            spent=ModelCall.from_json(data),
             requested_model=text_or_none(data.get("requestedModel")),
             max_tokens=integer_or_none(data.get("maxTokens")),
             thinking=as_text(thinking) if thinking else None,

@@ -5,14 +5,13 @@ OpenTelemetry's GenAI messages. Any other shape is refused by name, since it may
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import clip, some
-from punica_evals_tui.datatypes.json_fields import list_or_empty, object_or_empty, text_or_none
-from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.messages import (
     Attachment,
@@ -25,8 +24,6 @@ from punica_evals_tui.datatypes.messages import (
     ToolResult,
     parsed_arguments,
 )
-
-Fields = Mapping[str, Json]
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
@@ -129,7 +126,7 @@ def _append(messages: list[Message], item: Json) -> None:
     messages += read
 
 
-def _role_messages(item: Fields) -> list[Message]:
+def _role_messages(item: JsonObject) -> list[Message]:
     role = item["role"]
     if not isinstance(role, str) or role not in _ROLES:
         raise UnknownShape(f"has a message with the unknown role '{clip(as_text(role), 40)}'")
@@ -142,7 +139,7 @@ def _role_messages(item: Fields) -> list[Message]:
     return _split(role, _message_parts(item), other) or [Message(role, other=other)]
 
 
-def _split(role: str, parts: Iterable[Part], other: Fields) -> list[Message]:
+def _split(role: str, parts: Iterable[Part], other: JsonObject) -> list[Message]:
     messages: list[Message] = []
     for are_results, group in groupby(parts, key=lambda part: isinstance(part, ToolResult)):
         if are_results:
@@ -152,7 +149,7 @@ def _split(role: str, parts: Iterable[Part], other: Fields) -> list[Message]:
     return messages
 
 
-def _refuse_unread_calls(item: Fields) -> None:
+def _refuse_unread_calls(item: JsonObject) -> None:
     """Logs add keys of their own, such as `timestamp`. Those are fine unless they may hold a call."""
     for key, value in item.items():
         if key in _READ_KEYS or key in _NOTE_KEYS or not value or item["role"] != "assistant":
@@ -169,7 +166,7 @@ def _holds_a_call(value: Json) -> bool:
     return isinstance(value, list) and any(map(_holds_a_call, value))
 
 
-def _message_parts(item: Fields) -> list[Part]:
+def _message_parts(item: JsonObject) -> list[Part]:
     parts: list[Part] = []
     if thinking := text_or_none(item.get("reasoning")) or text_or_none(item.get("reasoning_content")):
         parts.append(Thinking(thinking))
@@ -193,14 +190,14 @@ def _message_parts(item: Fields) -> list[Part]:
     return parts
 
 
-def _listed_calls(item: Fields) -> Iterator[tuple[ToolCall, list[ToolResult]]]:
+def _listed_calls(item: JsonObject) -> Iterator[tuple[ToolCall, list[ToolResult]]]:
     for key in (*_CALL_LISTS, "function_call"):
         listed = item.get(key) or []
         for entry in listed if isinstance(listed, list) else [listed]:
             yield _call(entry), _inline_results(object_or_empty(entry))
 
 
-def _tool_message_parts(item: Fields) -> list[Part]:
+def _tool_message_parts(item: JsonObject) -> list[Part]:
     blocks = list_or_empty(item.get("parts") or item.get("content"))
     if any(object_or_empty(block).get("type") in _RESULT_BLOCKS for block in blocks):
         return _content_parts(blocks)
@@ -240,7 +237,7 @@ def _block_parts(block: Json) -> list[Part]:
     return [] if kind in _EMPTY_BLOCKS else _tool_parts(kind, block)
 
 
-def _tool_parts(kind: str, block: Fields) -> list[Part]:
+def _tool_parts(kind: str, block: JsonObject) -> list[Part]:
     if kind in _CALL_BLOCKS:
         return [_call(block), *_inline_results(block)]
     if kind in _SERVER_CALL_BLOCKS or kind == "mcp_call":
@@ -261,18 +258,18 @@ def _tool_parts(kind: str, block: Fields) -> list[Part]:
     raise UnknownShape(f"has a part of the unknown type '{clip(kind, 40)}'")
 
 
-def _first(fields: Fields, keys: Sequence[str]) -> Json:
+def _first(fields: JsonObject, keys: Sequence[str]) -> Json:
     return next((fields[key] for key in keys if fields.get(key) is not None), None)
 
 
-def _required_text(block: Fields, keys: Sequence[str]) -> str:
+def _required_text(block: JsonObject, keys: Sequence[str]) -> str:
     text = _first(block, keys)
     if not isinstance(text, str):
         raise UnknownShape(f"has a part of the type '{block['type']}' whose '{keys[0]}' is not text")
     return text
 
 
-def _thinking_text(block: Fields) -> str:
+def _thinking_text(block: JsonObject) -> str:
     keys = ("thinking", "text", "reasoning", "summary", "content")
     thought = next((block[key] for key in keys if block.get(key)), "")
     if isinstance(thought, list):
@@ -291,13 +288,13 @@ def _call(entry: Json) -> ToolCall:
     return ToolCall(name, parsed_arguments(arguments), call_id, written=written)
 
 
-def _inline_results(call: Fields) -> list[ToolResult]:
+def _inline_results(call: JsonObject) -> list[ToolResult]:
     """Some shapes keep a call's result in the call itself."""
     has_outcome = any(call.get(key) is not None for key in ("result", "output", "error", "errorText"))
     return [_result(call)] if has_outcome or call.get("state") in ("result", "output-available") else []
 
 
-def _result(block: Fields) -> ToolResult:
+def _result(block: JsonObject) -> ToolResult:
     call_id = str(_first(block, _CALL_ID_KEYS) or "")
     if error := block.get("error") or block.get("errorText"):
         return ToolResult(call_id, as_text(error), is_error=True)

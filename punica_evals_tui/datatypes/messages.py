@@ -4,21 +4,14 @@ Our own JSON for them is OpenAI's chat shape. `message_reader.py` reads everyone
 """
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeGuard
 
 from punica_evals_tui.datatypes.errors import bad
-from punica_evals_tui.datatypes.json_fields import (
-    integer_or_none,
-    list_or_empty,
-    number_or_none,
-    object_or_empty,
-    text_or_none,
-    without_nulls,
-)
-from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.json_fields import integer_or_none, number_or_none, without_nulls
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import as_text, json_or_text
 
 SYSTEM_ROLES = ("system", "developer")
@@ -35,7 +28,7 @@ class Text:
     text: str
     kind: Literal["plain", "commentary", "refusal"] = "plain"
     # The block that a case's input wrote it as, with keys such as `cache_control`.
-    written: Mapping[str, Json] | None = field(default=None, compare=False)
+    written: JsonObject | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +90,7 @@ class ToolCall:
     # The model's server runs this tool itself, as it does a web search.
     by_server: bool = False
     # The call as it came in OpenAI's chat shape, with its arguments' exact text and keys such as `extra_content`.
-    written: Mapping[str, Json] | None = field(default=None, compare=False)
+    written: JsonObject | None = field(default=None, compare=False)
 
     @property
     def arguments_text(self) -> str:
@@ -165,9 +158,9 @@ class Message:
     seconds: float | None = None
     cost_usd: float | None = None
     # Further keys, such as `name` and PROVIDER_DATA, which are passed on as they are.
-    other: Mapping[str, Json] = field(default_factory=dict)
+    other: JsonObject = field(default_factory=dict)
     # The JSON that `from_json` read. It is sent on as it is, so a message with other parts must not keep it.
-    written: Mapping[str, Json] | None = field(default=None, compare=False)
+    written: JsonObject | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.parts, tuple):  # until datatypes/samples.py has moved to Message.of
@@ -206,7 +199,7 @@ class Message:
     def is_error(self) -> bool:
         return self.result is not None and self.result.is_error
 
-    def provider_data(self, api: str) -> Mapping[str, Json]:
+    def provider_data(self, api: str) -> JsonObject:
         """What that API wants back with this message, such as signed thinking. Another API's is of no use to it."""
         data = object_or_empty(self.other.get(PROVIDER_DATA))
         return data if data.get("api") == api else {}
@@ -231,7 +224,7 @@ class Message:
             chat["tool_call_id"] = self.tool_call_id
         return chat
 
-    def to_request(self) -> Mapping[str, Json]:
+    def to_request(self) -> JsonObject:
         """As `llm.chat` is sent it. Stored steps are found by the hash of this, so it can never change."""
         if self.written is not None:
             return self.written

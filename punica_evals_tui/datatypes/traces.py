@@ -1,18 +1,11 @@
 """What happened in one sample: the conversation, the calls behind it, and what they cost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from punica_evals_tui.datatypes.json_fields import (
-    integer_or_none,
-    list_or_empty,
-    number_or_none,
-    object_or_empty,
-    text_or_none,
-    without_nulls,
-)
-from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.json_fields import integer_or_none, number_or_none, without_nulls
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.messages import Attachment, Text, attachments_in, opening_messages
 from punica_evals_tui.datatypes.messages import Message as Message
@@ -38,7 +31,7 @@ class Usage(NamedTuple):
     input_tokens: int
     output_tokens: int
 
-    def to_json(self) -> dict[str, int]:
+    def to_json(self) -> JsonObject:
         return {"inputTokens": self.input_tokens, "outputTokens": self.output_tokens}
 
     @classmethod
@@ -48,19 +41,28 @@ class Usage(NamedTuple):
         return cls(integer_or_none(data.get("inputTokens")) or 0, integer_or_none(data.get("outputTokens")) or 0)
 
 
-class ModelCall(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class ModelCall:
     """What one model call used. A figure is None where the server or the profile doesn't give it."""
 
     usage: Usage | None
     cost_usd: float | None
+    # The cost comes from a list of known prices, not from the server or the profile.
+    estimated: bool = False
+
+    def __iter__(self) -> Iterator[object]:  # until Meter.add reads the fields by name
+        return iter((self.usage, self.cost_usd))
 
     def to_json(self) -> JsonObject:
-        return {"usage": self.usage.to_json() if self.usage else None, "costUsd": self.cost_usd}
+        spent: JsonObject = {"usage": self.usage.to_json() if self.usage else None, "costUsd": self.cost_usd}
+        return spent | {"costEstimated": True} if self.estimated else spent
 
     @classmethod
     def from_json(cls, value: Json) -> "ModelCall":
         data = object_or_empty(value)
-        return cls(Usage.from_json(data.get("usage")), number_or_none(data.get("costUsd")))
+        return cls(
+            Usage.from_json(data.get("usage")), number_or_none(data.get("costUsd")), bool(data.get("costEstimated"))
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +94,7 @@ class ToolDefinition:
     name: str
     description: str | None = None
     # A JSON Schema of its arguments.
-    parameters: Mapping[str, Json] | None = None
+    parameters: JsonObject | None = None
 
     def to_json(self) -> JsonObject:
         return without_nulls({"name": self.name, "description": self.description, "parameters": self.parameters})
@@ -132,6 +134,7 @@ class Trace:
     finish_reason: str | None = None
     usage: Usage | None = None
     cost_usd: float | None = None
+    cost_estimated: bool = False
     max_tokens: int | None = None
     thinking: str | None = None
 
@@ -157,7 +160,7 @@ class Trace:
     # A simulated user's model calls, why it failed, and whether it reached `maxTurns` before it was done.
     user_calls: tuple[ModelCall, ...] = ()
     user_error: str | None = None
-    out_of_turns: bool = False
+    reached_max_turns: bool = False
 
     # A secret was struck from it, so engines can no longer see it as it was.
     struck: bool = False
@@ -178,7 +181,7 @@ class Trace:
     def spent(self) -> tuple[ModelCall, ...]:
         if self.model_calls or (self.model is None and self.usage is None and self.cost_usd is None):
             return self.model_calls
-        return (ModelCall(self.usage, self.cost_usd),)
+        return (ModelCall(self.usage, self.cost_usd, self.cost_estimated),)
 
     def with_conversation(self, system_prompt: str | None, question: Json) -> "Trace":
         """For a model's stored answer whose messages were left out, as they are only the prompt, input and output."""
@@ -206,7 +209,7 @@ class Trace:
         if self.model is not None or self.finish_reason is not None:
             call["finishReason"] = self.finish_reason
         if self.model is not None or self.usage is not None or self.cost_usd is not None:
-            call |= ModelCall(self.usage, self.cost_usd).to_json()
+            call |= ModelCall(self.usage, self.cost_usd, self.cost_estimated).to_json()
         if self.messages:
             call["messages"] = [message.to_json() if timings else message.to_chat() for message in self.messages]
         if self.calls_are_known or self.tool_calls:
@@ -222,7 +225,7 @@ class Trace:
         flags = {
             "endedAtTool": self.ended_at_tool,
             "hadSilentTurn": self.had_silent_turn,
-            "outOfTurns": self.out_of_turns,
+            "reachedMaxTurns": self.reached_max_turns,
             "denied": self.denied,
             "struck": self.struck,
             "reused": self.reused,
@@ -230,7 +233,7 @@ class Trace:
         return call | {key: True for key, is_set in flags.items() if is_set}
 
     @classmethod
-    def from_call_json(cls, output: Json, error: str | None, call: Mapping[str, Json]) -> "Trace":
+    def from_call_json(cls, output: Json, error: str | None, call: JsonObject) -> "Trace":
         """Opens whatever was stored."""
         get = call.get
         thinking = get("thinking")
@@ -246,6 +249,7 @@ class Trace:
             finish_reason=text_or_none(get("finishReason")),
             usage=Usage.from_json(get("usage")),
             cost_usd=number_or_none(get("costUsd")),
+            cost_estimated=bool(get("costEstimated")),
             max_tokens=integer_or_none(get("maxTokens")),
             thinking=None if thinking is None else as_text(thinking),
             response=get("response"),
@@ -259,7 +263,7 @@ class Trace:
             had_silent_turn=bool(get("hadSilentTurn")),
             user_calls=tuple(map(ModelCall.from_json, list_or_empty(get("userCalls")))),
             user_error=text_or_none(get("userError")),
-            out_of_turns=bool(get("outOfTurns")),
+            reached_max_turns=bool(get("reachedMaxTurns")),
             struck=bool(get("struck")),
             reused=bool(get("reused")),
         )
