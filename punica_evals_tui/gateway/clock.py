@@ -64,6 +64,10 @@ class WorkClock:
             self._limit, self._alarm = limit, _alarms.get(loop) or _alarms.setdefault(loop, _Alarm())
         self._update()
 
+    def elapsed(self) -> float:
+        """Seconds worked so far in this attempt."""
+        return self.seconds + (0.0 if self._since is None else time.perf_counter() - self._since)
+
     def expire(self) -> None:
         if self._task and not self.expired:
             self.expired = True
@@ -78,11 +82,21 @@ class WorkClock:
             raise asyncio.CancelledError
 
     def add_remote_work(self, seconds: float) -> None:
-        """Count work that was timed on another machine toward the latency of the calls that waited for it."""
+        """Count work that was timed on another machine toward this call and those that waited for it."""
+        self.seconds = seconds
         caller, now = self._caller, time.perf_counter()
         while caller and caller._since is None:
             # Calls that ran side by side can't add up to more than the time that has passed.
             caller.seconds = min(caller.seconds + seconds, now - caller._started)
+            caller = caller._caller
+
+    def add_earlier_work(self, seconds: float) -> None:
+        """Count a replayed step toward the latency of the calls that made it, but not toward their time-outs."""
+        caller = self._caller
+        while caller:
+            caller.seconds += seconds
+            caller._limit += seconds
+            caller._started -= seconds
             caller = caller._caller
 
     def close(self) -> None:

@@ -3,16 +3,29 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic
 
-from punica_evals_tui.datatypes import limits
+from typing_extensions import TypeVar
+
+from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import Place, clip
 from punica_evals_tui.datatypes.events import ignore
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.traces import ModelCall
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.handle import Handle
+
+if TYPE_CHECKING:
+    import httpx
+
+    from punica_evals_tui.gateway.transports.child.nested import NestedCalls
+
+# A bare `Endpoint` takes and gives JSON, as the workspace's own capabilities do.
+Request = TypeVar("Request", default=Json)
+Answer = TypeVar("Answer", default=Json)
 
 
 class CallError(Exception):
@@ -31,6 +44,7 @@ class CallError(Exception):
         unavailable: bool = False,
         timed_out: bool = False,
         lost: bool = False,
+        untouched: bool = False,
         spent: ModelCall | None = None,
     ) -> None:
         super().__init__(clip(secrets.redact(message), 600))
@@ -50,19 +64,18 @@ class CallError(Exception):
         self.timed_out = timed_out
         # The callee gave no answer of its own, not even an error.
         self.lost = lost or timed_out
+        # The request is known to have had no effect, so that sending it again is safe.
+        self.untouched = untouched or throttled
         # What the server charged, though it gave no usable answer.
         self.spent = spent
 
 
 class Disturbed(CallError):
-    """The process that ran the call died or was blocked, perhaps by another call in it."""
-
-    # Makes the attempt again with no other call beside it. Takes the call's depth.
-    run_alone: Callable[[int], Awaitable[tuple[Json, float]]]
+    """The process that ran the call died or was blocked, perhaps by another call in it. It is made again, alone."""
 
 
-def too_large() -> CallError:
-    return CallError(f"the reply is larger than the limit of {limits.ANSWER_BYTES // limits.MB} MB")
+def too_large(most_bytes: int = limits.ANSWER_BYTES) -> CallError:
+    return CallError(f"the reply is larger than the limit of {most_bytes // limits.MB} MB")
 
 
 @dataclass
@@ -76,8 +89,63 @@ class Policy:
     needs_approval: bool = False
 
 
-class Endpoint(ABC):
-    """Cheap to make and to pickle: anything costly waits for `prepare` or the first call."""
+@dataclass(frozen=True)
+class Codec(Generic[Request, Answer]):
+    """An endpoint's requests and answers as JSON: for the run's record, for approvals, and for `gateway.invoke`.
+
+    A stored step is found by the hash of `write_request`'s result, so that must stay the same between releases.
+    `read_request` raises BadInput for a payload that is no request.
+    """
+
+    write_request: Callable[[Request], Json]
+    read_request: Callable[[Json], Request]
+    write_answer: Callable[[Answer], Json]
+    read_answer: Callable[[Json], Answer]
+
+
+def _as_it_is(value: Json) -> Json:
+    return value
+
+
+# A stored answer is copied, since its reader may change it.
+JSON_CODEC: Codec[Json, Json] = Codec(_as_it_is, _as_it_is, _as_it_is, jsontext.copy)
+
+
+@dataclass(slots=True)
+class Session:
+    """What the calls of one sample share, as one visitor's requests would."""
+
+    id: str = ""
+    cookies: "httpx.Cookies | None" = None
+
+
+@dataclass(slots=True)
+class CallContext:
+    """What an endpoint is given for one call, beside the request."""
+
+    clock: WorkClock = field(default_factory=WorkClock)
+    # Only for an endpoint that `wants_gateway`.
+    handle: Handle | None = None
+    session: Session = field(default_factory=Session)
+    # How many calls stand above this one.
+    depth: int = 0
+    # The last attempt raised Disturbed.
+    run_alone: bool = False
+    nested: "NestedCalls | None" = None
+    # Into this attempt, where its answer came in pieces.
+    first_token_seconds: float | None = None
+
+    def note_first_token(self) -> None:
+        """Call this when a piece of the answer arrives. Only the first call counts."""
+        if self.first_token_seconds is None:
+            self.first_token_seconds = self.clock.elapsed()
+
+
+class Callee:
+    """An endpoint, apart from the types of its calls.
+
+    Cheap to make and to pickle: anything costly waits for `prepare` or the first call.
+    """
 
     kind: str
     # Calls leave this process and may be paid for, so none starts once a run is stopping.
@@ -105,10 +173,7 @@ class Endpoint(ABC):
         """Endpoints with the same host slow down together when it answers 429. Known once it is prepared."""
         return self.server_id
 
-    def route(self, payload: Json) -> "Endpoint":
-        return self
-
-    def settings(self) -> dict[str, Json]:
+    def settings(self) -> JsonObject:
         """What shapes its answers. This is stored, so it holds no secret."""
         return {}
 
@@ -116,31 +181,52 @@ class Endpoint(ABC):
         """Where a person would edit it."""
         return self.place
 
-    def verify(self) -> None:  # noqa: B027
+    def verify(self) -> None:
         """Raise BadInput for what can be known without running the workspace's code."""
 
     async def prepare(self) -> None:
         """Raise BadInput for anything else that can be known before the first call."""
         self.verify()
 
-    async def load(self) -> None:  # noqa: B027
+    async def load(self) -> None:
         """Load code that `prepare` left alone because it needs an approval. Raises BadInput."""
 
-    async def warm_up(self) -> None:  # noqa: B027
+    async def warm_up(self) -> None:
         """Slow start-up work, which counts toward no call's time."""
 
+    async def close(self) -> None:
+        """Release what calls opened. It may be called twice."""
+
+
+class Endpoint(Callee, ABC, Generic[Request, Answer]):
+    """Takes a `Request` and gives an `Answer`. One with types of its own sets `codec`."""
+
+    codec: Codec[Request, Answer] = JSON_CODEC  # type: ignore[assignment]
+    # Its stand-in, in a run with `--scheduler`.
+    on_cluster: "Endpoint[Request, Answer] | None" = None
+
+    @cached_property
+    def as_json(self) -> "Endpoint[Json, Json]":
+        """The same endpoint, for callers that have only JSON."""
+        return _JsonView(self)
+
+    def route(self, payload: Json) -> "Endpoint[Json, Json]":
+        """The endpoint that takes this payload. Raises BadInput."""
+        return self if self.codec is JSON_CODEC else self.as_json  # type: ignore[return-value]
+
     @abstractmethod
-    async def attempt(self, payload: Json, handle: Handle | None) -> Json: ...
+    async def attempt(self, request: Request, context: CallContext) -> Answer:
+        """Raises CallError."""
 
-    async def call(self, payload: Json, handle: Handle | None, clock: WorkClock) -> tuple[Json, float]:
-        """One attempt within the time-out: its answer, and the milliseconds that it worked."""
+    async def call(self, request: Request, context: CallContext) -> Answer:
+        """One attempt within the time-out. Afterwards `context.clock` holds the time that it worked."""
         await self.warm_up()
-        return await self.timed(self.attempt(payload, handle), clock)
+        return await self.timed(self.attempt(request, context), context.clock)
 
-    async def timed(self, attempt: Awaitable[Json], clock: WorkClock) -> tuple[Json, float]:
+    async def timed(self, attempt: Awaitable[Answer], clock: WorkClock) -> Answer:
         clock.start(self.policy.timeout)
         try:
-            value = await attempt
+            answer = await attempt
         except (asyncio.CancelledError, CallError):
             if not clock.expired:
                 raise
@@ -152,7 +238,56 @@ class Endpoint(ABC):
             where = f" in {self.place.file}" if self.place else ""
             message = f"timed out after {self.policy.timeout:g} s; if it needs longer, raise {setting}{where}"
             raise CallError(message, retry=self.is_server, timed_out=True)
-        return value, round(clock.seconds * 1000, 1)
+        return answer
 
-    async def close(self) -> None:  # noqa: B027
-        """Release what calls opened."""
+
+class JsonEndpoint(Endpoint[Json, Json]):
+    """An endpoint whose requests and answers are JSON already."""
+
+    codec = JSON_CODEC
+
+    @cached_property
+    def as_json(self) -> Endpoint:
+        return self
+
+
+class StandIn(Callee):
+    """Takes another endpoint's place, with its id, its limits and its flags."""
+
+    def __init__(self, original: Callee) -> None:
+        super().__init__(original.id, original.policy, original.place)
+        self.kind, self.server_id, self.warnings = original.kind, original.server_id, original.warnings
+        self.is_server, self.is_model = original.is_server, original.is_model
+        self.sees_secrets, self.joins_calls = original.sees_secrets, original.joins_calls
+        self.stays_local = original.stays_local
+
+
+class _JsonView(StandIn, JsonEndpoint, Generic[Request, Answer]):
+    """A typed endpoint behind its codec."""
+
+    def __init__(self, typed: Endpoint[Request, Answer]) -> None:
+        super().__init__(typed)
+        self._typed = typed
+
+    def host(self) -> str:
+        return self._typed.host()
+
+    def settings(self) -> JsonObject:
+        return self._typed.settings()
+
+    def verify(self) -> None:
+        self._typed.verify()
+
+    async def prepare(self) -> None:
+        self._typed.notify = self.notify
+        await self._typed.prepare()
+
+    async def warm_up(self) -> None:
+        await self._typed.warm_up()
+
+    async def attempt(self, request: Json, context: CallContext) -> Json:
+        codec = self._typed.codec
+        return codec.write_answer(await self._typed.attempt(codec.read_request(request), context))
+
+    async def close(self) -> None:
+        await self._typed.close()

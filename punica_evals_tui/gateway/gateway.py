@@ -4,27 +4,33 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Protocol
 
-from punica_evals_tui.datatypes import jsontext, limits
+from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import ApprovalMissing, BadInput, CallFailed, Unfinished
 from punica_evals_tui.datatypes.events import Listener, Notice, ignore
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.datatypes.traces import ModelCall, SampleKey, Step
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.approvals import Approvals
-from punica_evals_tui.gateway.attempts import Attempts
+from punica_evals_tui.gateway.attempts import Attempts, ServerLimits, milliseconds
 from punica_evals_tui.gateway.catalog import Catalog
-from punica_evals_tui.gateway.endpoint import Endpoint
+from punica_evals_tui.gateway.endpoint import Answer, CallContext, Callee, Endpoint, Request
 from punica_evals_tui.gateway.handle import Handle, RunFacts
 from punica_evals_tui.gateway.rate import AdaptiveRate
 from punica_evals_tui.gateway.recording import Audit, Recorder
 from punica_evals_tui.gateway.scope import Call, CallScope, Reply
-from punica_evals_tui.gateway.server_limits import ServerLimits
 from punica_evals_tui.gateway.stopping import Stopper
 
 _log = logging.getLogger(__name__)
 _GRANTS = {"once": "approved once", "run": "approved for the run", "deny": "denied"}
+
+
+class Placer(Protocol):
+    """Gives an endpoint's stand-in on a cluster."""
+
+    def __call__(self, endpoint: Endpoint[Request, Answer]) -> Endpoint[Request, Answer]: ...
 
 
 class Gateway:
@@ -35,8 +41,7 @@ class Gateway:
     ) -> None:
         self.catalog, self.approvals, self.stopper = catalog, approvals, stopper
         self.audit = Audit(trace_id)
-        # Swaps an endpoint for its stand-in on a cluster.
-        self.place: Callable[[Endpoint], Endpoint] = lambda endpoint: endpoint
+        self.place: Placer | None = None
         # Told of each model call that is paid for.
         self.on_spend: Callable[[ModelCall], None] = ignore
         self._listener, self._run_id = listener, run_id
@@ -44,8 +49,7 @@ class Gateway:
         self._attempts = Attempts(stopper, listener)
         self._servers: dict[str, ServerLimits] = {}
         self._rates: dict[str, AdaptiveRate] = {}
-        self._prepared: dict[Endpoint, asyncio.Future[Endpoint]] = {}
-        self._placed: list[Endpoint] = []
+        self._prepared: dict[Callee, asyncio.Future[None]] = {}
         stopper.on_stop.append(approvals.stop_waiting)
 
     def record_to(self, recorder: Recorder) -> None:
@@ -58,25 +62,26 @@ class Gateway:
         """`stored` holds the steps from an earlier try at the same sample."""
         return CallScope(self._invoke, self._run_id, key, engine, stored, stage)
 
-    async def prepare(self, endpoint: Endpoint) -> Endpoint:
+    async def prepare(self, endpoint: Endpoint[Request, Answer]) -> Endpoint[Request, Answer]:
         """The endpoint to call, ready. Raises BadInput."""
-        if endpoint not in self._prepared:
-            self._prepared[endpoint] = asyncio.ensure_future(self._prepare(endpoint))
-        ready = self._prepared[endpoint]
-        return ready.result() if ready.done() else await asyncio.shield(ready)
-
-    async def _prepare(self, endpoint: Endpoint) -> Endpoint:
-        placed = endpoint if endpoint.stays_local else self.place(endpoint)
-        placed.notify = self._notify
-        self._placed.append(placed)
-        await placed.prepare()
-        _log.debug("%s is ready (%s, %s): %s", placed.id, placed.kind, placed.host(), placed.policy)
+        if self.place and not (endpoint.stays_local or endpoint.on_cluster):
+            endpoint.on_cluster = self.place(endpoint)
+        placed = endpoint.on_cluster or endpoint
+        if placed not in self._prepared:
+            self._prepared[placed] = asyncio.ensure_future(self._prepare(placed))
+        ready = self._prepared[placed]
+        await (ready if ready.done() else asyncio.shield(ready))
         return placed
+
+    async def _prepare(self, endpoint: Callee) -> None:
+        endpoint.notify = self._notify
+        await endpoint.prepare()
+        _log.debug("%s is ready (%s, %s): %s", endpoint.id, endpoint.kind, endpoint.host(), endpoint.policy)
 
     def _notify(self, text: str) -> None:
         self._listener(Notice(text))
 
-    def _new_limits(self, endpoint: Endpoint) -> ServerLimits:
+    def _new_limits(self, endpoint: Callee) -> ServerLimits:
         rate = None
         if endpoint.is_server and not endpoint.joins_calls:
             host = endpoint.host()
@@ -85,7 +90,7 @@ class Gateway:
 
     @property
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(warning for endpoint in self._placed for warning in endpoint.warnings))
+        return list(dict.fromkeys(warning for endpoint in self._prepared for warning in endpoint.warnings))
 
     async def invoke_once(self, capability: str, payload: Json, *, stage: str = "", ask: bool = False) -> Reply:
         """A call outside any suite, with secrets struck from its reply."""
@@ -95,37 +100,40 @@ class Gateway:
         reply.value = secrets.redact_answer(reply.value)
         return reply
 
-    async def _invoke(self, endpoint: Endpoint, payload: Json, call: Call) -> Reply:
-        scope = call.scope
+    async def _invoke(self, endpoint: Endpoint[Request, Answer], request: Request, call: Call) -> Reply[Answer]:
+        scope, codec = call.scope, endpoint.codec
         try:
             call.require_wanted()
-            if (scope.engine or scope.saw_secret) and not endpoint.sees_secrets:
-                payload = secrets.redact_answer(payload)
+            if (scope.engine or scope.saw_secret) and not endpoint.sees_secrets and secrets.any_known():
+                request = codec.read_request(secrets.redact_answer(codec.write_request(request)))
             if call.is_step and scope.key:
-                call.step_id = scope.identify(call, payload)
+                call.step_id = scope.identify(call, codec.write_request(request))
                 if step := scope.stored_step(call):
-                    return _replayed(call, step)
-            return await self._make(endpoint, payload, call)
+                    return _replayed(endpoint, call, step)
+            return await self._make(endpoint, request, call)
         except Unfinished as error:
             scope.stopped = scope.stopped or error
             raise
         finally:
             call.ended = True
 
-    async def _make(self, endpoint: Endpoint, payload: Json, call: Call) -> Reply:
-        note: dict[str, Json] = {}
-        if (call.ask or endpoint.policy.needs_approval) and not await self._approved(endpoint, payload, call, note):
-            reply = Reply(error=f"a person denied the call to {endpoint.id}", denied=True)
+    async def _make(self, endpoint: Endpoint[Request, Answer], request: Request, call: Call) -> Reply[Answer]:
+        note: JsonObject = {}
+        reply: Reply[Answer] = Reply()
+        needs_approval = call.ask or endpoint.policy.needs_approval
+        if needs_approval and not await self._approved(endpoint, endpoint.codec.write_request(request), call, note):
+            reply.error, reply.denied = f"a person denied the call to {endpoint.id}", True
             self._finish(endpoint, call, reply, note)
             return reply
         server = self._servers.get(endpoint.server_id) or self._new_limits(endpoint)
         if endpoint.policy.needs_approval:
             await self._load_approved(endpoint)
         handle = Handle(self._facts, partial(self._call_from, call)) if endpoint.wants_gateway else None
-        reply, charged = Reply(), list[ModelCall]()
+        context = CallContext(call.clock, handle, call.scope.session, call.depth)
+        charged: list[ModelCall] = []
         async with server.slots(endpoint, call.depth):
             try:
-                await self._attempts.make(endpoint, server, payload, call, handle, reply, charged)
+                await self._attempts.make(endpoint, server, request, call, context, reply, charged)
                 if call.nested:
                     await call.end_nested(keep_sent=not reply.lost)
                 if call.scope.stopped and handle:
@@ -146,7 +154,7 @@ class Gateway:
             self._finish(endpoint, call, reply, note)
         return reply
 
-    async def _load_approved(self, endpoint: Endpoint) -> None:
+    async def _load_approved(self, endpoint: Callee) -> None:
         """Code that needs an approval is loaded only once it has one."""
         try:
             await endpoint.load()
@@ -158,11 +166,14 @@ class Gateway:
             call.add_spend((model_call,))
             self.on_spend(model_call)
 
-    def _finish(self, endpoint: Endpoint, call: Call, reply: Reply, note: dict[str, Json]) -> None:
+    def _finish(self, endpoint: Endpoint[Request, Answer], call: Call, reply: Reply[Answer], note: JsonObject) -> None:
+        answer: Json = None
+        if reply.value is not None and (call.is_step or endpoint.is_model):
+            answer = endpoint.codec.write_answer(reply.value)
+        call.scope.retries += reply.retries
         if reply.error is None:
             note["latencyMs"] = reply.latency_ms
-            if endpoint.is_model:
-                answer = reply.value
+            if endpoint.is_model and isinstance(answer, dict):
                 note["model"], note["usage"], note["costUsd"] = answer["model"], answer["usage"], answer["costUsd"]
                 self._spend(call, [ModelCall.from_json(answer)])
         elif reply.attempts:
@@ -173,8 +184,8 @@ class Gateway:
         if not call.is_step:
             return
         reply.model_calls = tuple(call.model_calls)
-        shown = secrets.redact_answer(reply.value)
-        struck = shown != reply.value
+        shown = secrets.redact_answer(answer)
+        struck = shown != answer
         scope.saw_secret |= struck
         # A function whose caller has ended was refused its further calls, so its answer may not be a real one.
         is_whole = not (endpoint.wants_gateway and call.ended_caller()) and not (call.as_tool and reply.lost)
@@ -183,7 +194,7 @@ class Gateway:
             step = Step(*call.step_id, shown, reply.error, reply.denied, struck, reply.model_calls, seconds)
             recorder.add_step(scope.key, scope.engine, step)
 
-    async def _approved(self, endpoint: Endpoint, payload: Json, call: Call, note: dict[str, Json]) -> bool:
+    async def _approved(self, endpoint: Callee, payload: Json, call: Call, note: JsonObject) -> bool:
         key = call.scope.key or SampleKey("", None, "", 0)
         approval = Approval(
             capability=call.capability,
@@ -230,12 +241,18 @@ class Gateway:
     async def close(self) -> None:
         for pending in self._prepared.values():
             pending.cancel()
-        for endpoint in self._placed:
+        for endpoint in list(self._prepared):
             await endpoint.close()
 
 
-def _replayed(call: Call, step: Step) -> Reply:
+def _replayed(endpoint: Endpoint[Request, Answer], call: Call, step: Step) -> Reply[Answer]:
     _log.debug("%s: a stored call to %s is replayed", call.scope.key, call.capability)
     call.add_spend(step.model_calls)
-    latency_ms = round(step.seconds * 1000, 1)
-    return Reply(jsontext.copy(step.reply), step.error, latency_ms, denied=step.denied, model_calls=step.model_calls)
+    call.clock.add_earlier_work(step.seconds)
+    return Reply(
+        value=endpoint.codec.read_answer(step.reply) if step.error is None else None,
+        error=step.error,
+        latency_ms=milliseconds(step.seconds),
+        denied=step.denied,
+        model_calls=step.model_calls,
+    )

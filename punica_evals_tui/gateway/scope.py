@@ -3,13 +3,14 @@
 import asyncio
 from collections.abc import Coroutine, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Generic, Protocol
 
 from punica_evals_tui.datatypes.errors import Unfinished
-from punica_evals_tui.datatypes.jsontext import Json, digest
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.traces import ModelCall, SampleKey, Step
 from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import Endpoint
+from punica_evals_tui.gateway.endpoint import Answer, Endpoint, Request, Session
 from punica_evals_tui.gateway.handle import no_more_calls
 
 # A step's capability, request hash and occurrence.
@@ -17,13 +18,19 @@ StepId = tuple[str, str, int]
 
 
 @dataclass(slots=True)
-class Reply:
+class Reply(Generic[Answer]):
     """How a call ended. Secrets are not yet struck from `value`: whoever stores or shows it must do that."""
 
-    value: Json = None
+    # None where the call failed.
+    value: Answer | None = None
     error: str | None = None
+    # Over all attempts that the callee worked on, also where the call failed.
     latency_ms: float | None = None
+    # Where the answer came in pieces.
+    first_token_ms: float | None = None
     attempts: int = 0
+    # The attempts that were made again because the callee had failed.
+    retries: int = 0
     denied: bool = False
     # The callee, or a call that it needed, gave no answer of its own: a time-out, a dead process or connection.
     lost: bool = False
@@ -32,15 +39,15 @@ class Reply:
 
 
 class Invoke(Protocol):
-    def __call__(self, endpoint: Endpoint, payload: Json, call: "Call") -> Coroutine[None, None, Reply]: ...
+    """The gateway's way to make a call."""
+
+    def __call__(
+        self, endpoint: Endpoint[Request, Answer], request: Request, call: "Call"
+    ) -> Coroutine[None, None, Reply[Answer]]: ...
 
 
 class CallScope:
     """The calls made for one sample by its target, or by one engine: their steps, spend and stop."""
-
-    __slots__ = (
-        "_invoke", "_made", "_stored", "engine", "key", "model_calls", "run_id", "saw_secret", "stage", "stopped"
-    )  # fmt: skip
 
     def __init__(
         self, invoke: Invoke, run_id: str, key: SampleKey | None, engine: str, stored: Iterable[Step], stage: str
@@ -56,13 +63,23 @@ class CallScope:
         self.stopped: Unfinished | None = None
         # A reply held a secret, which the caller may now pass on.
         self.saw_secret = False
+        # Over all its calls, nested ones included.
+        self.retries = 0
+        # A target that has a session gives it its id.
+        self.session = Session()
         self._invoke = invoke
-        self._stored = {(s.capability, s.request_hash, s.occurrence): s for s in stored} if stored else {}
+        self._stored = {(s.capability, s.request_hash, s.occurrence): s for s in stored}
         self._made: dict[tuple[str, str], int] = {}
 
     def call(
-        self, endpoint: Endpoint, payload: Json, *, is_step: bool = True, ask: bool = False, as_tool: bool = False
-    ) -> Coroutine[None, None, Reply]:
+        self,
+        endpoint: Endpoint[Request, Answer],
+        request: Request,
+        *,
+        is_step: bool = True,
+        ask: bool = False,
+        as_tool: bool = False,
+    ) -> Coroutine[None, None, Reply[Answer]]:
         """A failed call is a Reply. Raises Unfinished where the call is still to be made.
 
         Turn `is_step` off for a call whose reply is stored at once anyway, as the sample or the verdict.
@@ -71,7 +88,7 @@ class CallScope:
         """
         call = Call(self, endpoint.id, None)
         call.is_step, call.ask, call.as_tool = is_step, ask, as_tool
-        return self._invoke(endpoint, payload, call)
+        return self._invoke(endpoint, request, call)
 
     def identify(self, call: "Call", payload: Json) -> StepId:
         # With the caller's own id, so that equal requests made by different callers are different steps.
@@ -90,11 +107,6 @@ class CallScope:
 
 class Call:
     """One call in progress, and the call that it was made from."""
-
-    __slots__ = (
-        "as_tool", "ask", "caller", "capability", "clock", "denied", "depth", "ended", "is_step", "lost",
-        "model_calls", "nested", "scope", "sent", "step_id",
-    )  # fmt: skip
 
     def __init__(self, scope: CallScope, capability: str, caller: "Call | None") -> None:
         self.scope, self.capability, self.caller = scope, capability, caller

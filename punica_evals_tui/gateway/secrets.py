@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.datatypes.jsontext import Json
@@ -31,6 +33,16 @@ def register(value: str, *, also_in_answers: bool = True) -> None:
         _in_errors = _with(_in_errors, value)
     if also_in_answers and len(value) >= _SHORTEST_IN_ANSWERS:
         _in_answers = _with(_in_answers, value)
+
+
+def register_in_url(url: str) -> None:
+    """Its password, and the value of each parameter that is named like a key."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        register(unquote(parts.password or ""))
+        for name, value in parse_qsl(parts.query):
+            if SECRET_NAME.search(name):
+                register(value)
 
 
 def register_environment(also: Iterable[str] = (), environment: Environment | None = None) -> None:

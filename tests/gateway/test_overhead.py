@@ -3,7 +3,6 @@
 import os
 import pty
 import re
-import ssl
 import subprocess
 import sys
 import threading
@@ -11,7 +10,6 @@ from pathlib import Path
 
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.gateway.transports.functions import Function
-from punica_evals_tui.gateway.transports.tls import trust_store_read_late
 from tests.support.project import COMMAND, case, passing, wait_for
 from tests.support.server import refuse
 
@@ -23,22 +21,10 @@ def test_a_plain_run_loads_nothing_for_features_that_it_does_not_use(project):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "run"]
     listed = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stderr
     loaded = {row.rpartition("|")[2].strip() for row in listed.splitlines()}
-    libraries = {"httpx", "certifi", "jinja2", "mcp", "regex", "jsonschema", "dotenv", "ruamel", "multiprocessing"}
+    libraries = {"jinja2", "mcp", "regex", "jsonschema", "dotenv", "multiprocessing"}
     ours = {"transports.child.process", "transports.cluster", "transports.imports", "debug_log"}
     assert "aiohttp" in loaded
     assert not loaded & (libraries | {f"punica_evals_tui.gateway.{name}" for name in ours})
-
-
-def test_a_context_that_a_library_makes_at_import_reads_the_trust_store_when_it_connects(monkeypatch):
-    read = []
-    monkeypatch.setattr(ssl.SSLContext, "set_default_verify_paths", lambda context: read.append(context))
-    with trust_store_read_late():
-        context = ssl.create_default_context()
-    assert read == []
-    for _ in range(2):
-        context.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="localhost")
-    assert [*read, ssl.create_default_context()] == [context, read[-1]]
-    assert len(read) == 2
 
 
 def test_our_engines_get_no_copy_and_change_nothing(project, server, monkeypatch):

@@ -9,7 +9,7 @@ import pytest
 
 from punica_evals_tui.datatypes.events import Notice
 from punica_evals_tui.datatypes.runs import RunOptions
-from punica_evals_tui.gateway import retries
+from punica_evals_tui.gateway import attempts
 from punica_evals_tui.gateway.rate import AdaptiveRate
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.runs import Control, Runs
@@ -20,9 +20,9 @@ from tests.support.server import Reply, refuse, say
 @pytest.fixture
 def quick(monkeypatch):
     """Backoffs of a few hundredths of a second, and half a second of patience for each retry."""
-    monkeypatch.setattr(retries, "_FIRST_BACKOFF", 0.02)
-    monkeypatch.setattr(retries, "_LONGEST_BACKOFF", 0.2)
-    monkeypatch.setattr(retries, "OUTAGE_SECONDS_PER_RETRY", 0.5)
+    monkeypatch.setattr(attempts, "_FIRST_BACKOFF", 0.02)
+    monkeypatch.setattr(attempts, "_LONGEST_BACKOFF", 0.2)
+    monkeypatch.setattr(attempts, "OUTAGE_SECONDS_PER_RETRY", 0.5)
 
 
 def allowing(per_second):
@@ -120,7 +120,7 @@ def down_for(seconds, fault):
 @pytest.mark.parametrize("fault", [refuse(503), refuse(500), Reply(drop=True)], ids=["503", "500", "dropped"])
 @pytest.mark.usefixtures("quick")
 def test_a_short_outage_is_waited_out(project, server, fault, monkeypatch):
-    monkeypatch.setattr(retries, "_FIRST_BACKOFF", 0.1)
+    monkeypatch.setattr(attempts, "_FIRST_BACKOFF", 0.1)
     project.profile(maxRetries=3, concurrency=4)
     project.suite(passing(30))
     server.answer = down_for(1, fault)

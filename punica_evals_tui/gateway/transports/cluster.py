@@ -6,19 +6,15 @@ import logging
 import os
 import pickle
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished, bad, clip
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import CallError, Endpoint
+from punica_evals_tui.gateway.endpoint import Answer, CallContext, CallError, Endpoint, Request, Session, StandIn
 from punica_evals_tui.gateway.extras import DISTRIBUTION, require_extra
 from punica_evals_tui.gateway.transports import cluster_worker
 from punica_evals_tui.version import __version__
-
-if TYPE_CHECKING:
-    from punica_evals_tui.gateway.handle import Handle
 
 _CONNECT_SECONDS = 5
 _WORKER_SECONDS = 20
@@ -79,20 +75,19 @@ class Cluster:
             await self._exits.aclose()
 
 
-class RemoteEndpoint(Endpoint):
-    """Stands in for an endpoint. One that needs the gateway runs here, and its own calls go out.
+class RemoteEndpoint(StandIn, Endpoint[Request, Answer]):
+    """Makes an endpoint's attempts on a worker. One that needs the gateway runs here, and its own calls go out.
 
     An installed one also runs here for a payload that holds a secret, which it must see and a worker must not.
     """
 
-    def __init__(self, local: Endpoint, cluster: Cluster) -> None:
-        super().__init__(local.id, local.policy, local.place)
-        self.kind, self.server_id = local.kind, local.server_id
-        self.is_server, self.is_model = local.is_server, local.is_model
-        self.sees_secrets, self.joins_calls = local.sees_secrets, local.joins_calls
+    def __init__(self, local: Endpoint[Request, Answer], cluster: Cluster) -> None:
+        super().__init__(local)
+        self.codec, self.stays_local = local.codec, True
         self._local, self._cluster = local, cluster
         self._host, self._is_loaded = local.server_id, False
-        self._order = cluster_worker.Order(os.urandom(8).hex(), pickle.dumps(local), cluster_worker.code_of(local))
+        pickled = pickle.dumps(local.as_json)
+        self._order = cluster_worker.Order(os.urandom(8).hex(), pickled, cluster_worker.code_of(local))
 
     def host(self) -> str:
         return self._host
@@ -121,32 +116,39 @@ class RemoteEndpoint(Endpoint):
             await self._local.load()
         self._is_loaded = load
 
-    async def call(self, payload: Json, handle: "Handle | None", clock: WorkClock) -> tuple[Json, float]:
+    async def call(self, request: Request, context: CallContext) -> Answer:
+        payload = self.codec.write_request(request)
         if self.wants_gateway or (self.sees_secrets and secrets.redact_answer(payload) != payload):
             try:
                 await self._local.load()
             except BadInput as error:
                 raise CallError(f"an answer with a secret in it is scored here, not on a worker: {error}") from None
-            return await self._local.call(payload, handle, clock)
-        outcome: cluster_worker.Outcome = await self.attempt(payload, None)
+            return await self._local.call(request, context)
+        outcome = await self._on_worker(payload, context.session)
         for secret in outcome.secrets:
             secrets.register(secret)
-        clock.add_remote_work(outcome.latency_ms / 1000)
+        context.clock.add_remote_work(outcome.seconds)
+        context.first_token_seconds = outcome.first_token_seconds
         self.warnings += [warning for warning in outcome.warnings if warning not in self.warnings]
         if outcome.error is not None:
             # Again, since the worker struck only the secrets that it knows.
             outcome.error.args = (secrets.redact(str(outcome.error)),)
             raise outcome.error
-        return outcome.value, outcome.latency_ms
+        return self.codec.read_answer(outcome.value)
 
-    async def attempt(self, payload: Json, handle: "Handle | None") -> Json:
+    async def attempt(self, request: Request, context: CallContext) -> Answer:
+        return await self.call(request, context)
+
+    async def _on_worker(self, payload: Json, session: Session) -> cluster_worker.Outcome:
         lost = self._cluster.lost
         if lost.done():
             raise CallError(lost.result(), fatal=True)
         try:
             # Pickled, so that Dask doesn't read a list or a string in the payload as part of a graph.
-            task = self._cluster.client.submit(cluster_worker.call, self._order, pickle.dumps(payload), pure=False)
-            result = asyncio.ensure_future(task.result())
+            task = self._cluster.client.submit(
+                cluster_worker.call, self._order, pickle.dumps((payload, session)), pure=False
+            )
+            result: asyncio.Future[cluster_worker.Outcome] = asyncio.ensure_future(task.result())
             try:
                 await asyncio.wait([result, lost], return_when=asyncio.FIRST_COMPLETED)
                 if result.done():

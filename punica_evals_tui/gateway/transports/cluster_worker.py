@@ -11,8 +11,7 @@ from pathlib import Path
 from punica_evals_tui.datatypes.errors import BadInput, bad
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy
+from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, Endpoint, Policy
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Order:
 
     token: str
     endpoint: bytes
-    code: list[str | None]
+    code: list[Json]
 
 
 @dataclass
@@ -39,14 +38,15 @@ class Outcome:
     """How one attempt ended on a worker."""
 
     value: Json = None
-    latency_ms: float = 0.0
+    seconds: float = 0.0
+    first_token_seconds: float | None = None
     error: CallError | None = None
     warnings: list[str] = field(default_factory=list)
     # The worker's own secrets that `value` holds. The caller strikes them, once its engines have seen them.
     secrets: list[str] = field(default_factory=list)
 
 
-def code_of(endpoint: Endpoint) -> list[str | None]:
+def code_of(endpoint: Callee) -> list[Json]:
     settings = endpoint.settings()
     return [settings.get("code"), settings.get("imports")]
 
@@ -103,17 +103,21 @@ async def prepare(order: Order, load: bool) -> Report:
     return Report("", endpoint.wants_gateway, endpoint.policy, endpoint.host())
 
 
-def call(order: Order, payload: bytes) -> Outcome:
+def call(order: Order, pickled: bytes) -> Outcome:
     async def attempt() -> Outcome:
         try:
             endpoint = await _endpoint_for(order, load=True)
         except BadInput as error:  # a worker that joined late
             return Outcome(error=CallError(f"a worker can't run this call: {error}", fatal=True))
+        payload, session = pickle.loads(pickled)
+        context, outcome = CallContext(session=session), Outcome(warnings=endpoint.warnings)
         try:
-            value, latency_ms = await endpoint.call(pickle.loads(payload), None, WorkClock())
-            return Outcome(value, latency_ms, warnings=endpoint.warnings, secrets=secrets.found_in(value))
+            outcome.value = await endpoint.call(payload, context)
+            outcome.secrets = secrets.found_in(outcome.value)
         except CallError as error:
-            return Outcome(error=error, warnings=endpoint.warnings)
+            outcome.error = error
+        outcome.seconds, outcome.first_token_seconds = context.clock.seconds, context.first_token_seconds
+        return outcome
 
     return asyncio.run_coroutine_threadsafe(attempt(), _loop()).result()
 

@@ -6,18 +6,14 @@ import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy, too_large
+from punica_evals_tui.gateway.endpoint import CallContext, CallError, JsonEndpoint, Policy, too_large
 from punica_evals_tui.gateway.transports.modules import Modules, code_hash
 from punica_evals_tui.workspace.disk import File, why
-
-if TYPE_CHECKING:
-    from punica_evals_tui.gateway.handle import Handle
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".sh", ".php", ".lua", ".jl", ".R", ".jar")
 _STDERR_KEPT = 16_384
@@ -47,7 +43,7 @@ class _Child(asyncio.SubprocessProtocol):
         self.closed.set()
 
 
-class CommandEndpoint(Endpoint):
+class CommandEndpoint(JsonEndpoint):
     """A program that is started for each call."""
 
     kind = "command"
@@ -83,7 +79,7 @@ class CommandEndpoint(Endpoint):
         if script in self._scripts() and not script.exists():
             raise bad(f"{self.argv[1]} does not exist", "Create it, or correct the path.", self.place)
 
-    async def attempt(self, payload: Json, handle: "Handle | None") -> Json:
+    async def attempt(self, payload: Json, context: CallContext) -> Json:
         start = asyncio.ensure_future(
             asyncio.get_running_loop().subprocess_exec(
                 _Child,

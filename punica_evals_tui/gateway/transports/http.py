@@ -11,7 +11,7 @@ from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import CallError, Policy
+from punica_evals_tui.gateway.endpoint import CallContext, CallError, JsonEndpoint, Policy
 from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers
 from punica_evals_tui.gateway.transports.statuses import Refused
 from punica_evals_tui.workspace.capabilities import HttpConfig
@@ -22,8 +22,6 @@ from punica_evals_tui.workspace.templates import Template, has_syntax
 
 if TYPE_CHECKING:
     import httpx
-
-    from punica_evals_tui.gateway.handle import Handle
 
 _WITHOUT_BODY = ("GET", "DELETE")
 # As in ?filter={%22a%22:1}, where the brace stands before an escape and opens no tag.
@@ -44,7 +42,7 @@ def _texts_in(body: Json) -> Iterator[str]:
         yield from _texts_in(part)
 
 
-class HttpEndpoint(ServerEndpoint):
+class HttpEndpoint(ServerEndpoint, JsonEndpoint):
     """A service that is sent the payload, or a URL and a body that are filled from it."""
 
     kind = "http"
@@ -121,7 +119,7 @@ class HttpEndpoint(ServerEndpoint):
         for template in self._templates():
             yield from template.problems(payloads)
 
-    async def attempt(self, payload: Json, handle: "Handle | None") -> Json:
+    async def attempt(self, payload: Json, context: CallContext) -> Json:
         config = self.config
         try:
             url = self._filled_url(self._url, payload) if self._url else None
@@ -132,7 +130,8 @@ class HttpEndpoint(ServerEndpoint):
             raise CallError(str(error), fatal=True) from None
         text = None if config.body is None and config.method in _WITHOUT_BODY else jsontext.dumps(body)
         try:
-            response = await self.server().send(text, url, config.method)
+            server = self.server()
+            response = await server.read(await server.open(server.request(config.method, url, json_text=text)))
         except CallError as error:
             error.fatal &= not (self._is_tool and error.unavailable)
             raise

@@ -1,40 +1,37 @@
-"""HTTP requests to one address, with a bounded reply and no redirects."""
+"""HTTP requests to one server. httpx builds each request and reads each reply, and aiohttp carries them."""
 
-import asyncio
+import ipaddress
+import os
 import ssl
-from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import aclosing, suppress
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.request import getproxies
 
-from yarl import URL
+import aiohttp
+import httpx
+import truststore
+from httpx_aiohttp import AiohttpTransport
 
 from punica_evals_tui.datatypes import limits
-from punica_evals_tui.datatypes.errors import Place, bad
+from punica_evals_tui.datatypes.errors import Place, bad, clip
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, too_large
 from punica_evals_tui.gateway.transports.statuses import PROXY_LOGIN
-from punica_evals_tui.gateway.transports.tls import trust_store_read_late, trusting_context
 from punica_evals_tui.version import __version__
 from punica_evals_tui.workspace.urls import URL_REMEDY, is_http_url
 
-with trust_store_read_late():
-    import aiohttp
-
-if TYPE_CHECKING:
-    import httpx
-
-_SAFE_IN_QUERY = "!$%&'()*+,/:;=?@[\\]^`{|}~"
-_TIMEOUT = aiohttp.ClientTimeout(connect=10.0)
 _BASE_HEADERS = {
     "Accept": "application/json, */*;q=0.5",
     "Cache-Control": "no-cache",
-    "Content-Type": "application/json",
     "User-Agent": f"punica-evals/{__version__}",
 }
+# Only connecting has a limit of its own. The caller's time-out covers the whole call.
+_TIMEOUT = {"timeout": httpx.Timeout(None, connect=10.0).as_dict()}
+# Shorter than most servers keep an idle connection, so that none is closed just as a request goes out on it.
+_KEEP_ALIVE_SECONDS = 4
+# What httpx's own transport allows. aiohttp's default is 8,190.
+_HEADER_BYTES = 100 * 1024
 
 
 @dataclass(slots=True)
@@ -46,134 +43,200 @@ class Response:
     text: str
 
 
-def basic_auth(user: str, password: str) -> str:
-    token = b64encode(f"{user}:{password}".encode()).decode()
-    secrets.register(password)
-    secrets.register(token)
-    return f"Basic {token}"
-
-
 class Server:
-    """One address, with its headers, its proxy and a pool of connections."""
+    """One address, with its headers and a pool of connections. Redirects are not followed."""
 
     def __init__(
-        self, url: str, headers: dict[str, str], place: Place | None = None, tls: ssl.SSLContext | None = None
+        self, url: str, headers: Mapping[str, str], place: Place | None = None, tls: ssl.SSLContext | None = None
     ) -> None:
         try:
-            parsed = _http_url(url)
-            self._target = _without_login(parsed, url)
-            self.host = str(parsed.origin()).partition("//")[2]
-            self._proxy = _proxy_for(parsed.scheme, self.host)
-        except ValueError:
-            raise bad("the server's or the proxy's address is not http or https", URL_REMEDY, place) from None
+            given = httpx.URL(url)
+        except (httpx.InvalidURL, ValueError):
+            given = None
+        if given is None or not is_http_url(url):
+            raise bad("the server's address is not http or https", URL_REMEDY, place)
         for name, value in headers.items():
-            if not (name + value).isascii() or not (name + value).isprintable() or set(name) & set(" :"):
+            if not is_legal_header(name, value):
                 remedy = "Use plain ASCII on one line; check any key for characters pasted along with it."
                 raise bad(f"the header '{name}' holds a character that HTTP forbids", remedy, place)
-        ours = dict(_BASE_HEADERS)
-        if parsed.user or parsed.password:
-            ours["Authorization"] = basic_auth(parsed.user or "", parsed.password or "")
-        # By lower-case name, so that a given header replaces ours however it is spelt.
-        self._headers = dict({name.lower(): (name, value) for name, value in (ours | headers).items()}.values())
-        for name, value in parsed.query.items():
-            if secrets.SECRET_NAME.search(name):
-                secrets.register(value)
-        self._place, self._tls = place, tls
-        self._session: aiohttp.ClientSession | None = None
-        # What goes with each request, once connected.
-        self._options: dict[str, Any] = {}
+        self.url = given.copy_with(userinfo=b"", fragment=None)
+        self.host = given.netloc.decode()
+        self._headers = httpx.Headers(_BASE_HEADERS)
+        if given.userinfo:
+            self._headers["Authorization"] = basic_auth(given.username, given.password)
+        self._headers.update(headers)
+        secrets.register_in_url(url)
+        for proxy in getproxies().values():
+            secrets.register_in_url(proxy)
+        try:
+            self._client = _Client(verify=tls or _trusted(given), trust_env=not _in_no_proxy_range(given.host))
+        except (httpx.InvalidURL, ValueError):
+            raise bad("the proxy's address is not http or https", URL_REMEDY, place) from None
+        except OSError as error:
+            raise bad(f"SSL_CERT_FILE or SSL_CERT_DIR can't be read: {error}", "Correct it, or unset it.") from None
 
-    @cached_property
-    def url(self) -> "httpx.URL":
-        """For a caller that makes other addresses from it."""
-        import httpx
-
-        return httpx.URL(str(self._target))
-
-    def _connect(self) -> aiohttp.ClientSession:
-        tls = self._tls
-        if tls is None:
-            # Loading the certificate store takes a while, and plain http has no use for it.
-            secure = self._target.scheme == "https" or (self._proxy and self._proxy.scheme == "https")
-            try:
-                tls = trusting_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            except OSError as error:
-                raise CallError(f"SSL_CERT_FILE or SSL_CERT_DIR can't be read: {error}", fatal=True) from None
-        self._options = {"allow_redirects": False}
-        if proxy := self._proxy:
-            # With each request, since aiohttp sends a session's own headers to the proxy too.
-            self._options |= {"proxy": proxy.origin(), "headers": (headers := dict(self._headers))}
-            if proxy.user or proxy.password:
-                # For https the login goes with the request for a tunnel, so that the server never sees it.
-                is_tunnel = self._target.scheme == "https"
-                to_proxy = self._options.setdefault("proxy_headers", {}) if is_tunnel else headers
-                to_proxy["Proxy-Authorization"] = basic_auth(proxy.user or "", proxy.password or "")
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, ssl=tls),
-            headers=None if proxy else self._headers,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("Accept-Encoding",),
-            timeout=_TIMEOUT,
+    def request(
+        self,
+        method: str,
+        url: httpx.URL | None = None,
+        *,
+        json_text: str | None = None,
+        form: Mapping[str, list[str]] | None = None,
+        files: list[tuple[str, tuple[str, bytes, str]]] | None = None,
+        headers: Mapping[str, str] | None = None,
+        cookies: httpx.Cookies | None = None,
+    ) -> httpx.Request:
+        """`files` holds each field's name, with its file's name, content and media type."""
+        all_headers = self._headers.copy()
+        if json_text is not None:
+            all_headers.setdefault("Content-Type", "application/json")
+        if headers:
+            all_headers.update(headers)
+        return httpx.Request(
+            method,
+            url or self.url,
+            content=json_text,
+            data=form,
+            files=files,
+            headers=all_headers,
+            cookies=cookies,
+            extensions=_TIMEOUT,
         )
 
-    async def send(self, body: str | None, url: "httpx.URL | None" = None, method: str | None = None) -> Response:
-        """Without a method, POST the body, or GET without one. The caller bounds the time."""
-        session = self._session = self._session or self._connect()
-        method = method or ("GET" if body is None else "POST")
-        target = self._target if url is None else URL(str(url), encoded=True)
-        data = bytearray()
-        try:
-            async with session.request(method, target, data=body.encode() if body else None, **self._options) as reply:
-                while chunk := await reply.content.readany():
-                    data += chunk
-                    if len(data) > limits.ANSWER_BYTES:
-                        raise too_large()
-                    if reply.content.at_eof():
-                        break
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError) as error:
-            raise self._failure(error) from None
-        return Response(reply.status, reply.headers, data.decode(errors="replace").removeprefix("\ufeff"))
+    async def send(self, body: str | None, url: httpx.URL | None = None) -> Response:
+        """POST that JSON text, or GET without one."""
+        return await self.read(await self.open(self.request("GET" if body is None else "POST", url, json_text=body)))
 
-    def _failure(self, cause: BaseException) -> CallError:
+    async def open(self, request: httpx.Request) -> httpx.Response:
+        """The reply with its body still unread. Pass it to `read` or `read_chunks`, which close it."""
+        try:
+            return await self._client.send(request, stream=True)
+        except _CONNECTION_ERRORS as error:
+            raise self._failure(error) from None
+
+    async def read(self, response: httpx.Response) -> Response:
+        chunks: list[bytes] = []
+        await self.read_chunks(response, chunks.append, limits.ANSWER_BYTES)
+        text = b"".join(chunks).decode(response.encoding or "utf-8", "replace")
+        return Response(response.status_code, response.headers, text.removeprefix("\ufeff"))
+
+    async def read_chunks(self, response: httpx.Response, take: Callable[[bytes], object], most_bytes: int) -> None:
+        """Gives `take` each piece of the body as it arrives, until the body ends or `take` returns True."""
+        size = 0
+        try:
+            async with aclosing(response):
+                async for chunk in response.aiter_bytes():
+                    size += len(chunk)
+                    if size > most_bytes:
+                        raise too_large(most_bytes)
+                    if take(chunk):
+                        break
+        except _CONNECTION_ERRORS as error:
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> CallError:
+        cause = error.__cause__ or error
         if isinstance(cause, aiohttp.ClientHttpProxyError):
             if cause.status == 407:
                 return CallError(PROXY_LOGIN, fatal=True)
             message = f"the proxy refused to connect to {self.host} (HTTP {cause.status})"
-            return CallError(message, retry=cause.status >= 500, fatal=True)
+            return CallError(message, retry=cause.status >= 500, fatal=True, untouched=True)
         if isinstance(cause, aiohttp.ClientSSLError):
             hint = "for a private certificate authority, add it to the system's trust store or set SSL_CERT_FILE"
             return CallError(f"TLS with {self.host} failed ({cause}); {hint}", fatal=True)
-        if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            detail = "timed out" if isinstance(cause, asyncio.TimeoutError) else str(cause.os_error)
-            refused = isinstance(getattr(cause, "os_error", None), ConnectionRefusedError)
-            proxy = " through the proxy" if self._proxy else ""
-            detail = "connection refused: nothing is listening" if refused else detail
-            message = f"{self.host} is unreachable{proxy} ({detail})"
-            return CallError(message, retry=True, fatal=True, unavailable=True, lost=True)
-        return CallError(f"the connection to {self.host} was dropped ({type(cause).__name__})", retry=True, lost=True)
+        if isinstance(cause, aiohttp.ConnectionTimeoutError):
+            return unreachable(self.host, "timed out")
+        if isinstance(cause, aiohttp.ClientConnectorError):
+            is_refused = isinstance(cause.os_error, ConnectionRefusedError)
+            detail = "connection refused: nothing is listening" if is_refused else str(cause.os_error)
+            is_proxy = (cause.host, cause.port) != (self.url.host, self.url.port or _USUAL_PORTS[self.url.scheme])
+            return unreachable(f"the proxy for {self.host}" if is_proxy else self.host, detail)
+        said = clip(str(cause), 100) or type(cause).__name__
+        return CallError(f"the connection to {self.host} was dropped ({said})", retry=True, lost=True)
 
     async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
-            self._session = None
+        await self._client.aclose()
 
 
-def _http_url(text: str) -> URL:
-    """Raises ValueError."""
-    if not (is_http_url(text) and text.isprintable()):
-        raise ValueError(text)
-    return URL(text)
+_USUAL_PORTS = {"http": 80, "https": 443}
+# httpx-aiohttp lets some of aiohttp's errors through as they are.
+_CONNECTION_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError)
 
 
-def _without_login(url: URL, as_typed: str) -> URL:
-    """The query keeps its own escapes, since a signed one must arrive as it was written."""
-    query = quote(urlsplit(as_typed).query, safe=_SAFE_IN_QUERY)
-    return URL(f"{url.origin()}{url.raw_path}{'?' if query else ''}{query}", encoded=True)
+def unreachable(host: str, detail: str) -> CallError:
+    message = f"{host} is unreachable ({detail})"
+    return CallError(message, retry=True, fatal=True, unavailable=True, lost=True, untouched=True)
 
 
-def _proxy_for(scheme: str, host: str) -> URL | None:
-    proxies = getproxies()
-    address = proxies.get(scheme) or proxies.get("all")
-    if not address or proxy_bypass(host):
-        return None
-    return _http_url(address if "://" in address else f"http://{address}")
+def is_legal_header(name: str, value: str) -> bool:
+    return (name + value).isascii() and (name + value).isprintable() and " " not in name and ":" not in name
+
+
+def basic_auth(user: str, password: str) -> str:
+    """The value of an Authorization header. Both it and the password become secrets."""
+    request = next(httpx.BasicAuth(user, password).auth_flow(httpx.Request("GET", "/")))
+    header = request.headers["Authorization"]
+    secrets.register(password)
+    secrets.register(header.removeprefix("Basic "))
+    return header
+
+
+def _trusted(url: httpx.URL) -> ssl.SSLContext:
+    """What SSL_CERT_FILE or SSL_CERT_DIR names, or else the system's trust store."""
+    if url.scheme == "https" and (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
+        return httpx.create_ssl_context()
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _in_no_proxy_range(host: str) -> bool:
+    """httpx reads a range in NO_PROXY, such as 10.0.0.0/8, as its first address alone."""
+    for entry in getproxies().get("no", "").split(","):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return False
+
+
+class _Carrier(AiohttpTransport):
+    """httpx's own transport takes five times the CPU, and can't keep hundreds of requests in flight."""
+
+    def get_client(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            max_line_size=_HEADER_BYTES,
+            max_field_size=_HEADER_BYTES,
+            middlewares=(_send_once,),
+        )
+
+
+async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """On these errors aiohttp would send a GET, PUT or DELETE again by itself. Retries are the gateway's choice."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientPayloadError(str(error)) from None
+
+
+class _NoCookies(httpx.Cookies):
+    """Cookies belong to one sample, so the client that all samples share keeps none."""
+
+    def extract_cookies(self, response: httpx.Response) -> None:
+        pass
+
+
+class _Client(httpx.AsyncClient):
+    """Chooses between a proxy and a direct connection as httpx does, and uses our carrier for both."""
+
+    def __init__(self, *, verify: ssl.SSLContext, trust_env: bool) -> None:
+        self._tls = verify
+        super().__init__(verify=verify, trust_env=trust_env)
+        self._cookies = _NoCookies()
+
+    def _init_transport(self, *_: object, **__: object) -> httpx.AsyncBaseTransport:
+        return _Carrier(verify=self._tls)
+
+    def _init_proxy_transport(self, proxy: httpx.Proxy, *_: object, **__: object) -> httpx.AsyncBaseTransport:
+        return _Carrier(verify=self._tls, proxy=proxy)

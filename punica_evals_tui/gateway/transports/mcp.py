@@ -11,7 +11,7 @@ from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, sug
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import CallError, Disturbed, Endpoint, Policy
+from punica_evals_tui.gateway.endpoint import CallContext, CallError, Disturbed, JsonEndpoint, Policy
 from punica_evals_tui.gateway.extras import require_extra
 from punica_evals_tui.gateway.threads import in_thread
 from punica_evals_tui.gateway.transports.command import CommandEndpoint
@@ -21,13 +21,12 @@ from punica_evals_tui.workspace.capabilities import McpConfig
 from punica_evals_tui.workspace.environment import Environment
 
 if TYPE_CHECKING:
-    from punica_evals_tui.gateway.handle import Handle
     from punica_evals_tui.gateway.transports.mcp_session import Session
 
 _NEEDS_OBJECT = "an MCP tool takes an object of arguments"
 
 
-class McpServer(Endpoint):
+class McpServer(JsonEndpoint):
     """One server for the whole run, started when it is first needed and again if it dies."""
 
     kind = "mcp"
@@ -116,25 +115,22 @@ class McpServer(Endpoint):
             return StdioSession(self._program.argv, self._program.modules.root, self._environment.for_capabilities())
         return HttpSession(*self._address())
 
-    async def attempt(self, payload: Json, handle: "Handle | None") -> Json:
+    async def attempt(self, payload: Json, context: CallContext) -> Json:
         return {"tools": self.tools}
 
-    async def call_tool(self, tool: "McpTool", arguments: Json, clock: WorkClock) -> tuple[Json, float]:
+    async def call_tool(self, tool: "McpTool", arguments: Json, context: CallContext) -> Json:
         if not isinstance(arguments, dict):
             raise CallError(_NEEDS_OBJECT)
         async with self._alone:
-            self._in_flight += 1
-        return await self._call_counted(tool, arguments, clock)
-
-    async def _call_alone(self, tool: "McpTool", arguments: Json, clock: WorkClock, _: int) -> tuple[Json, float]:
-        async with self._alone:
-            while self._in_flight:
+            while context.run_alone and self._in_flight:
                 self._idle.clear()
                 await self._idle.wait()
             self._in_flight += 1
-            return await self._call_counted(tool, arguments, clock)
+            if context.run_alone:
+                return await self._call_counted(tool, arguments, context.clock)
+        return await self._call_counted(tool, arguments, context.clock)
 
-    async def _call_counted(self, tool: "McpTool", arguments: Json, clock: WorkClock) -> tuple[Json, float]:
+    async def _call_counted(self, tool: "McpTool", arguments: dict[str, Json], clock: WorkClock) -> Json:
         try:
             session = await self._running()
             try:
@@ -149,9 +145,7 @@ class McpServer(Endpoint):
                 if self._broke_under_several_calls is not session:
                     raise
                 # Any of the calls may be the cause, so each is made again by itself, and only that one fails.
-                disturbed = Disturbed(str(error), lost=True)
-                disturbed.run_alone = partial(self._call_alone, tool, arguments, clock)
-                raise disturbed from None
+                raise Disturbed(str(error), lost=True) from None
         except BadInput as error:
             raise CallError(str(error), fatal=True, lost=True) from None
         finally:
@@ -163,7 +157,7 @@ class McpServer(Endpoint):
             await self._session.close()
 
 
-class McpTool(Endpoint):
+class McpTool(JsonEndpoint):
     """One tool of a server, within that server's limits."""
 
     kind = "mcp"
@@ -205,11 +199,11 @@ class McpTool(Endpoint):
             remedy = suggest(self.name, [tool["name"] for tool in self.server.tools])
             raise bad(f"the MCP server '{self.server.id}' has no tool '{self.name}'", remedy, self.place)
 
-    async def call(self, payload: Json, handle: "Handle | None", clock: WorkClock) -> tuple[Json, float]:
-        return await self.server.call_tool(self, payload, clock)
+    async def call(self, payload: Json, context: CallContext) -> Json:
+        return await self.server.call_tool(self, payload, context)
 
-    async def attempt(self, payload: Json, handle: "Handle | None") -> Json:
-        return (await self.call(payload, handle, WorkClock()))[0]
+    async def attempt(self, payload: Json, context: CallContext) -> Json:
+        return await self.call(payload, context)
 
     async def close(self) -> None:
         await self.server.close()

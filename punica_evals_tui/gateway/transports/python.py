@@ -10,9 +10,7 @@ from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import CallFailed, Place, bad, suggest
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy
-from punica_evals_tui.gateway.handle import Handle
+from punica_evals_tui.gateway.endpoint import CallContext, CallError, JsonEndpoint, Policy
 from punica_evals_tui.gateway.installed import name_and_version
 from punica_evals_tui.gateway.transports import child
 from punica_evals_tui.gateway.transports.functions import Function, read_answer
@@ -25,7 +23,7 @@ if TYPE_CHECKING:
 _OUR_PACKAGE = "punica_evals_tui."
 
 
-class FunctionEndpoint(Endpoint):
+class FunctionEndpoint(JsonEndpoint):
     """A function in this process."""
 
     # Installed async functions share our event loop: a hop to another thread would cost more than
@@ -64,11 +62,11 @@ class FunctionEndpoint(Endpoint):
             self._function = await Function.load(self._find, shares_loop=self._shares_loop)
         self.wants_gateway = self._function.wants_gateway
 
-    async def attempt(self, payload: Json, handle: Handle | None) -> Json:
+    async def attempt(self, payload: Json, context: CallContext) -> Json:
         assert self._function is not None
         try:
             argument = jsontext.copy(payload) if self._may_change_payload else payload
-            text = await self._function.answer(argument, handle)
+            text = await self._function.answer(argument, context.handle)
             answer = read_answer(text)
         except CallFailed as error:
             raise CallError(secrets.redact_cut_off(str(error))) from None
@@ -155,10 +153,10 @@ class PythonEndpoint(FunctionEndpoint):
         self.wants_gateway = await self._in_child.load()
         return None
 
-    async def call(self, payload: Json, handle: Handle | None, clock: WorkClock) -> tuple[Json, float]:
+    async def call(self, payload: Json, context: CallContext) -> Json:
         if self._in_child is None:
-            return await super().call(payload, handle, clock)
-        return await self._in_child.call(payload, handle, clock)
+            return await super().call(payload, context)
+        return await self._in_child.call(payload, context)
 
     async def close(self) -> None:
         await super().close()

@@ -1,13 +1,14 @@
 """What every endpoint behind HTTP shares: posting JSON, and reading a refusal."""
 
-from abc import abstractmethod
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import Place
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import Endpoint
+from punica_evals_tui.gateway.endpoint import Callee
 from punica_evals_tui.gateway.transports.statuses import error_in, failure
 from punica_evals_tui.workspace.connection import host_of as host_of
 from punica_evals_tui.workspace.environment import Environment
@@ -29,8 +30,8 @@ def filled_headers(
     return headers
 
 
-class ServerEndpoint(Endpoint):
-    """An endpoint whose calls are HTTP requests."""
+class ServerEndpoint(Callee, ABC):
+    """The part of an endpoint whose calls are HTTP requests."""
 
     is_server = True
     _server: "Server | None" = None
@@ -56,6 +57,14 @@ class ServerEndpoint(Endpoint):
         """The body of the reply. Raises Refused where the server answers with an error."""
         return self.body_of(await self.server().send(jsontext.dumps(payload)))
 
+    async def post_streamed(self, payload: Json, take: Callable[[bytes], object]) -> None:
+        """Gives `take` each piece of the reply as it arrives, until that returns True. Raises as `post` does."""
+        server = self.server()
+        response = await server.open(server.request("POST", json_text=jsontext.dumps(payload)))
+        if not response.is_success:
+            self.body_of(await server.read(response))
+        await server.read_chunks(response, take, 8 * limits.ANSWER_BYTES)
+
     def body_of(self, response: "Response") -> Json:
         body = jsontext.json_or_text(response.text)
         if 200 <= response.status < 300 and not (isinstance(body, dict) and error_in(body)):
@@ -65,3 +74,4 @@ class ServerEndpoint(Endpoint):
     async def close(self) -> None:
         if self._server is not None:
             await self._server.close()
+            self._server = None

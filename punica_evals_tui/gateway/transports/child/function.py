@@ -1,13 +1,11 @@
 """Calls to one function in the child, and what happens when the child dies or is blocked under them."""
 
-from functools import partial
 from weakref import WeakKeyDictionary
 
 from punica_evals_tui.datatypes.errors import CallFailed, Unfinished
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import CallError, Disturbed, Endpoint
-from punica_evals_tui.gateway.handle import Handle
+from punica_evals_tui.gateway.endpoint import CallContext, CallError, Disturbed, Endpoint
 from punica_evals_tui.gateway.transports.child.children import Children
 from punica_evals_tui.gateway.transports.child.nested import NestedCalls
 from punica_evals_tui.gateway.transports.child.process import Child, ChildDied
@@ -40,8 +38,12 @@ class FunctionInChild:
         except ChildDied as death:
             raise CallFailed(f"its process {death}") from None
 
-    async def call(self, payload: Json, handle: Handle | None, clock: WorkClock) -> tuple[Json, float]:
-        nested = NestedCalls(handle) if handle else None
+    async def call(self, payload: Json, context: CallContext) -> Json:
+        clock, nested = context.clock, None
+        if context.handle:
+            nested = context.nested = context.nested or NestedCalls(context.handle)
+        if context.run_alone:
+            return await self._call_alone(payload, nested, clock, context.depth)
         child, blocked_before = self._children.shared(), 0.0
         try:
             await self._load_in(child)
@@ -55,12 +57,9 @@ class FunctionInChild:
             if not (error.timed_out and was_blocked and child.calls_made > 1):
                 raise
             disturbed = Disturbed(str(error), timed_out=True)
-        disturbed.run_alone = partial(self._call_alone, payload, nested, clock)
         raise disturbed
 
-    async def _call_alone(
-        self, payload: Json, nested: NestedCalls | None, clock: WorkClock, depth: int
-    ) -> tuple[Json, float]:
+    async def _call_alone(self, payload: Json, nested: NestedCalls | None, clock: WorkClock, depth: int) -> Json:
         async with self._children.alone(depth) as child:
             if nested:
                 nested.start_again()
