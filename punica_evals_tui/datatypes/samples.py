@@ -78,6 +78,8 @@ class Verdict:
     model_calls: tuple[ModelCall, ...] = ()
     # What the engine's summary counts this sample under.
     key: Json = None
+    # A few words that are the same for the same kind of failure.
+    cause: str = ""
 
     @property
     def declined(self) -> bool:
@@ -101,6 +103,7 @@ class Verdict:
             "denied": self.denied or None,
             "modelCalls": [call.to_json() for call in self.model_calls] or None,
             "key": self.key,
+            "cause": self.cause or None,
         }
         return {key: value for key, value in fields.items() if value is not None}
 
@@ -116,6 +119,7 @@ class Verdict:
             get("denied", False),
             tuple(map(ModelCall.from_json, get("modelCalls", ()))),
             get("key"),
+            get("cause", ""),
         )
 
 

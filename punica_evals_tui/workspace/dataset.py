@@ -1,28 +1,38 @@
 """`.punica/evals/*.jsonl`: the cases."""
 
+import re
 import sys
 import unicodedata
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from punica_evals_tui.datatypes import jsontext, limits
-from punica_evals_tui.datatypes.cases import Case, Decision
+from punica_evals_tui.datatypes.cases import Case, Decision, Note
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, nearest
-from punica_evals_tui.datatypes.jsontext import Json, is_number
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty
+from punica_evals_tui.datatypes.jsontext import is_number
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.jsonl import BLANK, read_objects
 
-_KEYS = {"id", "input", "expect", "category", "skip", "decisions"}
-# These shape the conversation, and only under version 2 of evals.yaml.
+DECISIONS, TAGS, NOTES = "decisions", "tags", "reviewNotes"
+# These shape the conversation.
 SCRIPT_KEYS = ("turns", "tools", "toolResults")
-_ALL_KEYS = {*_KEYS, *SCRIPT_KEYS, "recorded"}
+_KEYS = {"id", "input", "expect", "category", "skip", "recorded", DECISIONS, TAGS, NOTES, *SCRIPT_KEYS}
 # Keys that people write beside `expect`, though they belong inside it.
 _BELONG_IN_EXPECT = {
     *("judge", "rubric", "contains", "containsAny", "excludes", "equals", "regex", "jsonSchema"),
-    *("minWords", "maxWords", "minItems", "toolCalls", "excludesTools", "fields", "reference", "relevant"),
+    *("minWords", "maxWords", "minItems", "toolCalls", "excludesTools"),
 }
 # These too, but a line that has an `expect` may well hold them for its own ends.
-_OFTEN_OWN_KEYS = {"label", "number"}
+_OFTEN_OWN_KEYS = {"label", "number", "fields", "reference", "relevant"}
+# What other tools call `expect`.
+_OTHER_NAMES_OF_EXPECT = {"assert", "asserts", "assertions", "ideal", "groundtruth", "ground_truth"}
+_HOW_TO_ADD_A_CASE = (
+    'Add a line such as {"id": "first", "input": "A question", "expect": {"contains": "a word of the right answer"}},'
+    " or add many with `punica-evals import FILE --append --suite ID`."
+)
+_REVIEW_KEY = re.compile(f'"(?:{DECISIONS}|{TAGS}|{NOTES})"')
+_DECISIONS_KEY = re.compile(f'"{DECISIONS}"')
 
 
 @dataclass
@@ -35,68 +45,98 @@ class Dataset:
     # The bytes that `cases` stands for, so that an unchanged file isn't parsed again.
     data: bytes = b""
     takes_decisions: bool = True
-    # Of the evals.yaml that names it.
     version: int = 1
 
 
 def read_dataset(file: File, known: Dataset | None = None, version: int | None = None) -> Dataset:
-    data = file.read_bytes(limits.DATA_FILE_BYTES)
-    version = version or (known.version if known else 1)
-    if known is not None and known.data == data and known.version == version:
+    dataset = parse_dataset(file, file.read_bytes(limits.DATA_FILE_BYTES), known)
+    if not dataset.cases:
+        raise bad("the dataset is empty, so the suite has no case yet", _HOW_TO_ADD_A_CASE, file.at())
+    return dataset
+
+
+def parse_dataset(file: File, data: bytes, known: Dataset | None = None) -> Dataset:
+    """It may have no case."""
+    if known is not None and known.data == data:
         return known
     problems: list[Problem] = []
-    dataset = Dataset(file, {}, data=data, version=version)
-    ignored: dict[tuple[str, str], list[int]] = {}
+    dataset = Dataset(file, {}, data=data)
+    misspelt: dict[str, list[int]] = {}
     for line, row in read_objects(file, file.decode(data), problems):
         try:
-            add_case(dataset, parse_case(row, file, line, version))
+            add_case(dataset, parse_case(row, file, line))
         except BadInput as error:
             problems += error.problems
         for key in row.keys() - _KEYS:
-            if advice := _advice(key, row, version):
-                ignored.setdefault((key, advice), []).append(line)
+            if (meant := _meant(key)) and meant != "expect" and meant not in row:
+                misspelt.setdefault(key, []).append(line)
     if problems:
         raise BadInput(*problems)
-    if not dataset.cases:
-        raise bad("the dataset is empty", 'Add a line like {"id": "a", "input": "..."}.', file.at())
-    for (key, advice), lines in sorted(ignored.items()):
-        more = f" (and on {len(lines) - 1:,} more lines)" if lines[1:] else ""
-        dataset.warnings.append(f"{file.at(lines[0])}: '{key}' is ignored{more}. {advice}")
+    for key, lines in sorted(misspelt.items()):
+        more = f" (and on {len(lines) - 1:,} more lines)" if len(lines) > 1 else ""
+        dataset.warnings.append(f"{file.at(lines[0])}: '{key}' is ignored{more}. Did you mean '{_meant(key)}'?")
     return dataset
 
 
 def read_decisions(file: File) -> dict[str, tuple[Decision, ...]]:
-    """By case id. Only the lines that may hold a decision are parsed, so this is quick on a large file."""
-    text = file.read_text(limits.DATA_FILE_BYTES)
+    """By case id. Quick on a large file."""
     found: dict[str, tuple[Decision, ...]] = {}
-    end = 0
-    try:
-        while (at := text.find('"decisions"', end)) >= 0:
-            start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) % (len(text) + 1)
-            case = parse_case(jsontext.loads(text[start:end].strip(BLANK), unique_keys=True), file, 0)
-            found[case.id] = found.get(case.id, ()) + case.decisions
-    except (ValueError, TypeError, AttributeError, BadInput):
-        read_dataset(file)  # raises, with the line and the remedy
-        raise
+    for case in _cases_with(_DECISIONS_KEY, file):
+        found[case.id] = found.get(case.id, ()) + case.decisions
     return found
 
 
-def _advice(key: str, row: dict[str, Json], version: int) -> str | None:
-    """For a key that we don't act on, though its writer probably expects us to."""
-    if key in SCRIPT_KEYS:
-        return "It needs `version: 2` in evals.yaml." if version < 2 else None
-    if key in _BELONG_IN_EXPECT or (key in _OFTEN_OWN_KEYS and "expect" not in row):
-        inside = "judge" if key == "rubric" else key
-        return f'It belongs inside `expect`: "expect": {{"{inside}": ...}}.'
-    meant = None if key in _ALL_KEYS else _meant(key)
-    return f"Did you mean '{meant}'?" if meant and meant not in row else None
+def read_reviewed(file: File) -> dict[str, Case]:
+    """By id, the cases that have decisions, tags or notes. Quick on a large file."""
+    cases = _cases_with(_REVIEW_KEY, file)
+    return {case.id: case for case in cases if case.decisions or case.tags or case.review_notes}
+
+
+def _cases_with(key: re.Pattern[str], file: File) -> list[Case]:
+    """Parses only the lines in which the key's name stands. Their cases have no line number."""
+    text = file.read_text(limits.DATA_FILE_BYTES) + "\n"
+    cases, end = [], 0
+    try:
+        while found := key.search(text, end):
+            start, end = text.rfind("\n", 0, found.start()) + 1, text.index("\n", found.end())
+            cases.append(parse_case(parse_line(text[start:end]), file, 0))
+    except (ValueError, BadInput):
+        read_dataset(file)  # raises, with the line and the remedy
+        raise
+    return cases
+
+
+def parse_line(line: str) -> JsonObject:
+    """Raises ValueError."""
+    row = jsontext.loads(line.strip(BLANK + "\n"), unique_keys=True)
+    if not isinstance(row, dict):
+        raise ValueError("the line is not a JSON object")
+    return row
 
 
 @lru_cache(maxsize=256)
 def _meant(key: str) -> str | None:
-    if key.strip().lower().startswith("expect"):
+    """The key of ours that an unknown one nearly is."""
+    lower = key.strip().lower()
+    if lower.startswith("expect") or lower in _OTHER_NAMES_OF_EXPECT:
         return "expect"
-    return nearest(key, sorted(_ALL_KEYS - {"id", "input"}), 0.8)
+    return nearest(key, sorted(_KEYS - {"id", "input", TAGS, NOTES}), 0.8)
+
+
+def _stray_keys(row: JsonObject) -> tuple[str, ...]:
+    unknown = row.keys() - _KEYS
+    if row.get("expect") is not None:
+        return tuple(sorted(unknown & _BELONG_IN_EXPECT))
+    return tuple(
+        sorted(key for key in unknown if key in _BELONG_IN_EXPECT or key in _OFTEN_OWN_KEYS or _meant(key) == "expect")
+    )
+
+
+def remedy_for_stray(key: str) -> str:
+    if _meant(key) == "expect":
+        return "Did you mean 'expect'?"
+    inside = "judge" if key == "rubric" else key
+    return f'It belongs inside `expect`: "expect": {{"{inside}": ...}}.'
 
 
 def add_case(dataset: Dataset, case: Case) -> None:
@@ -116,7 +156,7 @@ def category_name(value: Json) -> str:
     return sys.intern(unicodedata.normalize("NFC", (id_text(value) or "general").strip()))
 
 
-def parse_case(row: dict[str, Json], file: File, line: int, version: int = 1) -> Case:
+def parse_case(row: JsonObject, file: File, line: int, version: int = 1) -> Case:
     for key in ("id", "input"):
         if key not in row:
             other = nearest(key, row.keys() - _KEYS)
@@ -129,40 +169,66 @@ def parse_case(row: dict[str, Json], file: File, line: int, version: int = 1) ->
         raise bad(f"case '{case_id}': 'category' must be text", 'Write it like "fact".', file.at(line))
     if not (skip is None or isinstance(skip, bool)):
         raise bad(f"case '{case_id}': 'skip' must be true or false", "Leave out the quotes.", file.at(line))
-    decisions = row.get("decisions")
-    return Case(
-        case_id,
-        row["input"],
-        row.get("expect"),
-        category_name(category),
-        line,
-        bool(skip),
-        () if decisions is None else _parse_decisions(decisions, file, line),
-        _script(row) if version > 1 else None,
-        row.get("recorded"),
-    )
-
-
-def _script(row: dict[str, Json]) -> dict[str, Json] | None:
-    return {key: row[key] for key in SCRIPT_KEYS if row.get(key) is not None} or None
-
-
-def _parse_decisions(entries: Json, file: File, line: int) -> tuple[Decision, ...]:
-    if not isinstance(entries, list) or not all(
-        isinstance(entry, dict) and "output" in entry and entry.get("verdict") in ("pass", "fail") for entry in entries
-    ):
+    if (decisions := decisions_in(row.get(DECISIONS))) is None:
         remedy = 'Write it like [{"output": "the answer", "verdict": "pass"}]; a verdict is pass or fail.'
         raise bad("'decisions' is not a list of decisions", remedy, file.at(line))
-    return tuple(
-        Decision(
-            entry["output"],
-            entry["verdict"],
-            str(entry.get("inputHash") or "") or None,
-            str(entry.get("note") or ""),
-            str(entry.get("by") or ""),
-            str(entry.get("at") or ""),
-            tuple(calls) if isinstance(calls := entry.get("toolCalls"), list) else (),
-            entry.get("spotCheck") is True,
-        )
-        for entry in entries
+    return Case(
+        id=case_id,
+        input=row["input"],
+        expect=row.get("expect"),
+        category=category_name(category),
+        line=line,
+        skip=bool(skip),
+        decisions=decisions,
+        script={key: row[key] for key in SCRIPT_KEYS if row.get(key) is not None} or None,
+        recorded=row.get("recorded"),
+        tags=tags_in(row.get(TAGS)) or (),
+        review_notes=notes_in(row.get(NOTES)) or (),
+        stray_keys=_stray_keys(row),
     )
+
+
+def decisions_in(entries: Json) -> tuple[Decision, ...] | None:
+    """None where the value has another shape."""
+    if not isinstance(entries, list):
+        return () if entries is None else None
+    decisions = []
+    for entry in entries:
+        if not isinstance(entry, dict) or "output" not in entry or entry.get("verdict") not in ("pass", "fail"):
+            return None
+        decision = Decision(
+            output=entry["output"],
+            verdict="pass" if entry["verdict"] == "pass" else "fail",
+            input_hash=_text(entry, "inputHash") or None,
+            note=_text(entry, "note"),
+            by=_text(entry, "by"),
+            at=_text(entry, "at"),
+            tool_calls=tuple(list_or_empty(entry.get("toolCalls"))),
+            spot_check=entry.get("spotCheck") is True,
+        )
+        decisions.append(decision)
+    return tuple(decisions)
+
+
+def tags_in(entries: Json) -> tuple[str, ...] | None:
+    """None where the value has another shape: then the key is the user's own."""
+    if not isinstance(entries, list):
+        return () if entries is None else None
+    tags = [entry for entry in entries if isinstance(entry, str)]
+    return tuple(dict.fromkeys(tags)) if len(tags) == len(entries) else None
+
+
+def notes_in(entries: Json) -> tuple[Note, ...] | None:
+    """None where the value has another shape: then the key is the user's own."""
+    if not isinstance(entries, list):
+        return () if entries is None else None
+    notes = [
+        Note(_text(entry, "note"), _text(entry, "by"), _text(entry, "at"), entry.get("output"))
+        for entry in entries
+        if isinstance(entry, dict) and isinstance(entry.get("note"), str)
+    ]
+    return tuple(notes) if len(notes) == len(entries) else None
+
+
+def _text(entry: JsonObject, key: str) -> str:
+    return str(entry.get(key) or "")

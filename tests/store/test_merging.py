@@ -33,6 +33,7 @@ def resolved(text, side):
 
 X, Y, NOT_X = decision("x"), decision("y"), decision("x", "fail")
 WITH_TOOL = decision("x", "fail", toolCalls=[{"name": "refund"}], spotCheck=True, later=1)
+ANN, BO = X | {"by": "Ann"}, {"by": "Bo"}
 A, B, C = line("a"), line("b"), line("c")
 CLEAN = {
     "one line": (A, line("a", X), line("a", Y), line("a", X, Y)),
@@ -50,6 +51,21 @@ CLEAN = {
         line("a", X | {"at": "2"}),
         line("a", X | {"at": "1", "note": "n"}),
         line("a", X | {"at": "1", "note": "n"}, X | {"at": "2"}),
+    ),
+    "two people differ": (A, line("a", ANN), line("a", NOT_X | BO), line("a", ANN, NOT_X | BO)),
+    "two people agree": (A, line("a", ANN), line("a", X | BO), line("a", ANN, X | BO)),
+    "tags are a set": (
+        line("a", tags=["t", "u"]),
+        line("a", tags=["u", "v"]),
+        line("a", tags=["t", "u", "w", "v"]),
+        line("a", tags=["u", "w", "v"]),
+    ),
+    "first tags": (A, line("a", tags=["t"]), line("a", tags=["u"]), line("a", tags=["t", "u"])),
+    "notes": (
+        A,
+        line("a", reviewNotes=[{"note": "n"}]),
+        line("a", reviewNotes=[{"note": "m"}]),
+        line("a", reviewNotes=[{"note": "n"}, {"note": "m"}]),
     ),
     "both appended": (A, A + B, A + C, A + B + C),
     "inserted": (A + C, line("a", X) + C, A + B + C, line("a", X) + B + C),
@@ -69,6 +85,7 @@ CONFLICTS = {
     "verdicts are opposite": (A, line("a", X), line("a", NOT_X)),
     "opposite, on the answer 'x'": (A, line("a", X), line("a", {"output": "x", "verdict": "fail"})),
     "both sides changed 'input'": (A, line("a", input=1), line("a", input=True)),
+    "both sides changed 'tags'": (A, line("a", tags="own"), line("a", tags=["t"])),
     "give one a new id": ("", line("a", input="r"), line("a", X, input="s", skip=True)),
     "the other decided it": (A, "", line("a", X)),
     "the other changed it": (A, line("a", skip=True), ""),
@@ -108,28 +125,37 @@ def test_a_side_that_is_no_dataset_is_left_to_git(broken):
         merge(A, A + B, broken)
 
 
+WHO = ["Ann", "Bo", None]
+
+
 def edited(cases, chance):
-    """`cases` is {id: {answer: verdict}}."""
+    """`cases` is {id: {(answer, person): verdict}}. A tag is kept as the answer of nobody."""
     cases = {name: dict(verdicts) for name, verdicts in cases.items() if chance.random() > 0.08}
     for _ in range(chance.randrange(6)):
-        verdicts, answer = cases.setdefault(chance.choice("abcdef"), {}), chance.choice("xyz")
-        verdicts[answer] = chance.choice(["pass", "fail"])
+        verdicts, answer = cases.setdefault(chance.choice("abcdef"), {}), (chance.choice("xy"), chance.choice(WHO))
+        verdicts[answer] = chance.choice(["pass", "fail"]) if answer[1] else "tag"
         if chance.random() < 0.3:
             del verdicts[answer]
     return dict(chance.sample(list(cases.items()), len(cases))) if chance.random() < 0.2 else cases
 
 
 def written(cases):
-    return "".join(line(name, *(decision(*pair) for pair in verdicts.items())) for name, verdicts in cases.items())
+    lines = []
+    for name, verdicts in cases.items():
+        decisions = [decision(answer, verdict, by=by) for (answer, by), verdict in verdicts.items() if by]
+        tags = [tag for tag, by in verdicts if not by]
+        lines.append(line(name, *decisions, **({"tags": tags} if tags else {})))
+    return "".join(lines)
 
 
 def verdicts_in(text):
     rows = [json.loads(row) for row in text.splitlines()]
     assert len({row["id"] for row in rows}) == len(rows)
-    return {(row["id"], entry["output"]): entry["verdict"] for row in rows for entry in row.get("decisions", [])}
+    tags = {(row["id"], tag): "tag" for row in rows for tag in row.get("tags", [])}
+    return tags | {(row["id"], d["output"], d["by"]): d["verdict"] for row in rows for d in row.get("decisions", [])}
 
 
-def test_no_decision_is_lost_and_none_comes_back():
+def test_no_decision_or_tag_is_lost_and_none_comes_back():
     chance, clean = random.Random(1), 0
     for _ in range(600):
         start = edited(edited({name: {} for name in "abcd"}, chance), chance)

@@ -88,12 +88,21 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         read_dataset(File.under(tmp_path, "d.jsonl"))
 
 
-@pytest.mark.parametrize("key", ["expects", "Expect", "expected", "exepct"])
-def test_a_misspelt_expect_warns_and_the_case_awaits_a_person(project, key):
-    project.suite([case("a") | {key: {"contains": "a"}, "source": "kept"}])
+@pytest.mark.parametrize("key", ["expects", "Expect", "expected", "exepct", "expected_output", "ideal", "contains"])
+def test_an_expectation_outside_expect_fails_the_gate_unless_the_key_is_ignored(project, key):
+    cases = [case("ok", contains="ok"), case("a") | {key: {"contains": "a"}, "source": "kept"}]
+    project.suite(cases)
     result = project.run()
-    assert [w for w in result.warnings if f"'{key}'" in w and "s.jsonl:1" in w] == result.warnings != []
-    assert result.counts.awaiting == 1
+    assert not result.passed
+    assert f"'{key}'" in result.reason
+    assert any("s.jsonl:2" in warning for warning in result.warnings)
+    project.suite(cases, engines=[{"id": "assert", "options": {"ignoreKeys": [key]}}])
+    assert project.run().passed
+
+
+def test_a_line_with_an_expect_may_have_keys_of_its_own(project):
+    project.suite([case("ok", contains="ok") | {"expected": "x", "label": "y", "reference": "z"}])
+    assert project.run().passed
 
 
 json_values = st.recursive(

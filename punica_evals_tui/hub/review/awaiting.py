@@ -3,15 +3,28 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 
-from punica_evals_tui.datatypes.cases import Case, Decision, calls_made
-from punica_evals_tui.datatypes.jsontext import Json, digest
+from punica_evals_tui.datatypes.cases import (
+    Case,
+    Decision,
+    Ruling,
+    by_answer,
+    calls_made,
+    is_tied,
+    lookalike_hash,
+    majority,
+    person,
+)
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.hub.analysis.gate import gate
 from punica_evals_tui.hub.analysis.variants import recommend
 from punica_evals_tui.hub.review.spot_checks import corrected_rates
+from punica_evals_tui.store.dataset_edits import NewDecision
 from punica_evals_tui.store.records import SuiteRecord
 
 # By case id, as the dataset has them now.
@@ -34,7 +47,10 @@ class Row:
     spot_check: bool = False
     # Its place in that draw, from 1. Spot checks are listed in this order, since they count only up to the first gap.
     draw_rank: int = 0
-    decision: Decision | None = None
+    # One for each person who decided it.
+    decisions: tuple[Decision, ...] = ()
+    # Every decision of its case when the row was made, so that a write can tell what the person had not seen.
+    shown: tuple[Decision, ...] = ()
     # It is undecided, and another answer to this case was rejected.
     after_rejection: bool = False
 
@@ -48,8 +64,37 @@ class Row:
         return self.record.id, self.case_id, self.input_hash, self.answer_hash
 
     @property
+    def decision(self) -> Decision | None:
+        """The one that counts: the majority's, and on a tie a rejection."""
+        return majority(self.decisions)
+
+    @property
+    def tied(self) -> bool:
+        return is_tied(self.decisions)
+
+    @property
     def awaiting(self) -> bool:
-        return (self.unjudged or self.spot_check) and self.decision is None
+        return self.tied or ((self.unjudged or self.spot_check) and not self.decisions)
+
+    def decision_by(self, name: str) -> Decision | None:
+        return next((decision for decision in self.decisions if decision.is_by(name)), None)
+
+    def new_decision(self, verdict: Ruling, by: str, note: str | None = None) -> NewDecision:
+        """To write with `write_decisions`. Without a note, the person's earlier one stays if its verdict does."""
+        earlier = self.decision_by(by)
+        if note is None:
+            note = earlier.note if earlier and earlier.verdict == verdict else ""
+        decision = Decision(
+            output=self.output,
+            verdict=verdict,
+            input_hash=self.input_hash,
+            note=note,
+            by=by,
+            at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+            tool_calls=self.tool_calls,
+            spot_check=earlier.spot_check if earlier else self.spot_check and not self.unjudged,
+        )
+        return NewDecision(self.case_id, decision, self.shown)
 
     @cached_property
     def case(self) -> Case:
@@ -110,11 +155,11 @@ class Review:
                 if rank := self._draw_ranks.get((case_id, number)):
                     row.spot_check, row.draw_rank = True, min(rank, row.draw_rank or rank)
         decisions = self.decisions(case_id)
-        holding = {d.answer_hash: d for d in decisions if d.input_hash in (None, input_hash)}
+        standing = by_answer(decisions, input_hash)
         rejected_before = any(map(_is_rejection, decisions))
         for row in rows.values():
-            row.decision = holding.get(row.answer_hash)
-            row.after_rejection = row.decision is None and rejected_before
+            row.shown, row.decisions = decisions, _decisions_on(row, standing)
+            row.after_rejection = rejected_before and not row.decisions
         return list(rows.values())
 
     def refresh(self, case_id: str) -> None:
@@ -137,7 +182,11 @@ class Review:
     @property
     def awaiting(self) -> int:
         """Rows that await a person, spot checks among them."""
-        return self._unjudged_count - self._counts["unjudged_decided"] + self._counts["spot_checks_awaiting"]
+        return self._answers_awaiting + self._counts["spot_checks_awaiting"]
+
+    @property
+    def _answers_awaiting(self) -> int:
+        return self._unjudged_count - self._counts["unjudged_decided"] + self._counts["tied"]
 
     def rows(self, *, decided: bool) -> list[Row]:
         """Those that await a person, and with `decided` the rest too: in the dataset's order, then the draw's."""
@@ -159,7 +208,7 @@ class Review:
         """The result with people's part in it, and its verdict."""
         names = ("decided", "rejected", "after_rejection", "spot_checks_awaiting", "spot_checks_rejected")
         people = {name: self._counts[name] for name in names}
-        people["awaiting"] = self._unjudged_count - self._counts["unjudged_decided"]
+        people["awaiting"] = self._answers_awaiting
         update = {
             "counts": result.counts.model_copy(update=people),
             "corrected": corrected_rates(result, self._checked()),
@@ -186,6 +235,20 @@ def with_verdicts(result: SuiteResult, reviews: Mapping[str | None, Review]) -> 
     return result.model_copy(update={"variants": variants, "recommendation": recommend(result, variants)})
 
 
+def _decisions_on(row: Row, standing: dict[int, tuple[Decision, ...]]) -> tuple[Decision, ...]:
+    """Those on this very answer, and from anyone else, a rejection of an answer that reads the same."""
+    people = {person(decision.by): decision for decision in standing.get(row.answer_hash, ())}
+    for decisions in standing.values():
+        for decision in decisions:
+            if decision.verdict == "fail" and person(decision.by) not in people and _reads_the_same(row, decision):
+                people[person(decision.by)] = decision
+    return tuple(people.values())
+
+
+def _reads_the_same(row: Row, decision: Decision) -> bool:
+    return lookalike_hash(row.output, row.tool_calls) == lookalike_hash(decision.output, decision.tool_calls)
+
+
 def _is_rejection(decision: Decision) -> bool:
     return decision.verdict == "fail" and not decision.spot_check
 
@@ -193,11 +256,16 @@ def _is_rejection(decision: Decision) -> bool:
 def _kinds(rows: list[Row]) -> Iterator[str]:
     """The name of each count that these rows add one to."""
     for row in rows:
-        if row.decision is None:
-            yield from ["after_rejection"] * row.after_rejection
-            yield from ["spot_checks_awaiting"] * (row.spot_check and not row.unjudged)
+        if (decision := row.decision) is None:
+            if row.after_rejection:
+                yield "after_rejection"
+            if row.spot_check and not row.unjudged:
+                yield "spot_checks_awaiting"
             continue
         yield "decided"
-        yield from ["unjudged_decided"] * row.unjudged
-        if row.decision.verdict == "fail":
-            yield "spot_checks_rejected" if row.decision.spot_check else "rejected"
+        if row.unjudged:
+            yield "unjudged_decided"
+        if row.tied:
+            yield "tied"
+        if decision.verdict == "fail":
+            yield "spot_checks_rejected" if decision.spot_check else "rejected"

@@ -58,8 +58,7 @@ class EngineFinder:
         if not problems:
             problems += _threshold_problems(plan)
             plan.warn(*_reversed_thresholds(plan), *_replaced_expectations(plan))
-            if all(isinstance(answer.get("keys"), list) for _, _, answer in answers):
-                _note_unread_keys(plan, read)
+            _note_unread_keys(plan, read, all(isinstance(answer.get("keys"), list) for _, _, answer in answers))
         if problems:
             raise BadInput(*problems)
 
@@ -198,12 +197,16 @@ def _replaced_expectations(plan: Plan) -> Iterator[str]:
         yield str(Problem(message, remedy, plan.suite.locate(["engines", 0])))
 
 
-def _note_unread_keys(plan: Plan, read: set[str]) -> None:
+def _note_unread_keys(plan: Plan, read: set[str], known: bool) -> None:
     unread: Counter[str] = Counter()
     first: dict[str, Case] = {}
     for case in plan.cases:
         for key in case.expect if isinstance(case.expect, dict) else ["expect"] * (case.expect is not None):
-            if key not in read:
+            if key not in read and known:
+                unread[key] += 1
+                first.setdefault(key, case)
+        for key in case.stray_keys:
+            if not any(key in _texts(engine.options, "ignoreKeys") for engine in plan.engines):
                 unread[key] += 1
                 first.setdefault(key, case)
     plan.update_setup(unread_keys=dict(unread.most_common(MOST_PROBLEMS)))

@@ -39,7 +39,7 @@ class Engine:
         if fault := self.fault_in(answer):
             return Verdict(error=fault)
         said = answer.get("pass"), answer.get("reason") or "", answer.get("detail")
-        return Verdict(self.scores_in(answer), *said, key=answer.get("key"))
+        return Verdict(self.scores_in(answer), *said, key=answer.get("key"), cause=answer.get("cause") or "")
 
     def scores_in(self, answer: dict[str, Json]) -> dict[str, float]:
         scores = {self.metric_name(name): float(score) for name, score in (answer.get("scores") or {}).items()}

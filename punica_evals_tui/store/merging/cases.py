@@ -1,49 +1,62 @@
-"""Merge one dataset line that both sides changed: field by field, and its decisions answer by answer."""
+"""Merge one dataset line that both sides changed: field by field, and its decisions, tags and notes one by one."""
 
 import json
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
+from punica_evals_tui.datatypes.cases import person
 from punica_evals_tui.datatypes.errors import clip
-from punica_evals_tui.datatypes.jsontext import Json, as_text, canonical
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text, canonical
+from punica_evals_tui.store import spans
 from punica_evals_tui.store.merging.three_way import both_changed, changed_side, merged_order
-from punica_evals_tui.store.spans import children
+from punica_evals_tui.workspace.dataset import DECISIONS, NOTES, TAGS, notes_in, tags_in
 
-DECISIONS = "decisions"
+K = TypeVar("K", bound=Hashable)
+_OPPOSITE = "the verdicts are opposite"
 
 
 class _Part(NamedTuple):
-    """A field of a line, or the decisions on one answer: its value, and the bytes that spell it."""
+    """A field of a line, or the items of a list that have one key: its value, and the bytes that spell it."""
 
     value: Json
     text: bytes
 
 
-class _Answer(NamedTuple):
-    """What a decision is about."""
+class _Sides(NamedTuple):
+    """One part as each side has it."""
+
+    base: _Part | None
+    ours: _Part | None
+    theirs: _Part | None
+
+
+class _Vote(NamedTuple):
+    """What makes two decisions the same one: the answer, and the person."""
 
     output: str
     tool_calls: str
+    person: str
     input_hash: str
 
 
-class _Container:
+class _Container(Generic[K]):
     """A JSON object or array as its parts, with the bytes around and between them."""
 
     def __init__(self, text: bytes) -> None:
-        self.parts: dict[Hashable, _Part] = {}
-        self._gaps: dict[Hashable, bytes] = {}
+        self.parts: dict[K, _Part] = {}
+        self._gaps: dict[K, bytes] = {}
         self._text = text
         self._start = self._end = len(text) - 1
 
-    def add(self, key: Hashable, value: Json, start: int, end: int) -> None:
+    def add(self, key: K, value: Json, span: spans.Span) -> None:
         if self.parts:
-            self._gaps[key] = self._text[self._end : start]
+            self._gaps[key] = self._text[self._end : span.start]
         else:
-            self._start = start
-        self.parts[key], self._end = _Part(value, self._text[start:end]), end
+            self._start = span.start
+        self.parts[key], self._end = _Part(value, span.of(self._text)), span.end
 
-    def holding(self, texts: dict[Hashable, bytes]) -> bytes:
+    def holding(self, texts: dict[K, bytes]) -> bytes:
         usual_gap = next(iter(self._gaps.values()), b", ")
         pieces = [piece for key, text in texts.items() for piece in (self._gaps.get(key, usual_gap), text)]
         return b"".join((self._text[: self._start], *pieces[1:], self._text[self._end :]))
@@ -51,29 +64,32 @@ class _Container:
 
 def merge_case(base: bytes | None, ours: bytes, theirs: bytes) -> tuple[bytes, list[str]]:
     """The merged line, and its conflicts. Where there is one, the line holds our side of it."""
-    sides = [_fields(line) for line in (base or b"{}", ours, theirs)]
+    lines = [_fields(line) for line in (base or b"{}", ours, theirs)]
     conflicts: list[str] = []
 
-    def resolve(name: Hashable, *parts: _Part | None) -> bytes | None:
+    def resolve(name: str, field: _Sides) -> bytes | None:
         if name == DECISIONS:
-            return _merge_decisions(parts, conflicts)
+            return _merge_decisions(field, conflicts)
+        if _is_set(name, field):
+            return _merge_set(name, field)
         conflicts.append(f"both sides changed '{name}'")
-        return _text(parts[1])
+        return _text(field.ours)
 
-    return sides[1].holding(_merge_parts(sides, resolve)), conflicts
+    return lines[1].holding(_merge_parts(lines, resolve)), conflicts
 
 
-def _merge_parts(sides: list[_Container], resolve: Callable[..., bytes | None]) -> dict[Hashable, bytes]:
+def _merge_parts(containers: list[_Container[K]], resolve: Callable[[K, _Sides], bytes | None]) -> dict[K, bytes]:
+    """`containers` are the base's, ours and theirs. `resolve` settles a part that both sides changed."""
     merged = {}
-    for key in merged_order(*(side.parts for side in sides)):
-        parts = [side.parts.get(key) for side in sides]
-        base, ours, theirs = (part and canonical(part.value) for part in parts)
+    for key in merged_order(*(container.parts for container in containers)):
+        part = _Sides(*(container.parts.get(key) for container in containers))
+        base, ours, theirs = (canonical(side.value) if side else None for side in part)
         if both_changed(base, ours, theirs):
-            text = resolve(key, *parts)
+            text = resolve(key, part)
         elif ours == theirs:  # the same value, which a side may have spelt anew
-            text = changed_side(*map(_text, parts))
+            text = changed_side(*map(_text, part))
         else:
-            text = _text(parts[2] if ours == base else parts[1])
+            text = _text(part.theirs if ours == base else part.ours)
         if text is not None:
             merged[key] = text
     return merged
@@ -83,88 +99,114 @@ def _text(part: _Part | None) -> bytes | None:
     return part.text if part else None
 
 
-def _fields(line: bytes) -> _Container:
-    fields, spans = _Container(line), children(line)
-    for key, value in zip(spans[::2], spans[1::2], strict=True):
-        fields.add(json.loads(line[slice(*key)]), json.loads(line[slice(*value)]), key[0], value[1])
+def _fields(line: bytes) -> _Container[str]:
+    fields = _Container[str](line)
+    for field in spans.fields(line):
+        fields.add(field.name, json.loads(field.value.of(line)), field.whole)
     return fields
 
 
-def _decisions(field: _Part | None) -> _Container:
-    """By answer. A part's value is a list, since a line that was edited by hand may decide one answer twice."""
-    text = field.text if field and field.value else b'"decisions": []'
-    decisions = _Container(text)
-    offset = children(b"{" + text + b"}")[1][0] - 1
-    for start, end in children(text[offset:]):
-        entry = json.loads(text[offset + start : offset + end])
-        answer = _Answer(
-            canonical(entry["output"]), canonical(entry.get("toolCalls") or []), str(entry.get("inputHash") or "")
-        )
-        earlier = decisions.parts.get(answer)
-        decisions.add(answer, [entry], offset + start, offset + end)
+def _items(name: str, field: _Part | None, key_of: Callable[[Json], K]) -> _Container[K]:
+    """A list's items by key. A part's value is a list, since a line that a person edited may have one key twice."""
+    text = field.text if field and field.value else f'"{name}": []'.encode()
+    items = _Container[K](text)
+    # The brace makes the field an object, and shifts each position by one.
+    list_start = spans.fields(b"{" + text + b"}")[0].value.start - 1
+    for inside in spans.children(text[list_start:]):
+        span = spans.Span(list_start + inside.start, list_start + inside.end)
+        item = json.loads(span.of(text))
+        key = key_of(item)
+        earlier = items.parts.get(key)
+        items.add(key, [item], span)
         if earlier:
-            later = decisions.parts.pop(answer)
-            decisions.parts[answer] = _Part(earlier.value + later.value, earlier.text + b", " + later.text)
-    return decisions
+            later = items.parts.pop(key)
+            items.parts[key] = _Part([*list_or_empty(earlier.value), item], earlier.text + b", " + later.text)
+    return items
 
 
-def _merge_decisions(fields: tuple[_Part | None, ...], conflicts: list[str]) -> bytes | None:
-    sides = [_decisions(field) for field in fields]
+def _is_set(name: str, field: _Sides) -> bool:
+    """Tags and notes are sets. A user's own key of that name and another shape is an ordinary field."""
+    values = [side.value for side in field if side]
+    if name == TAGS:
+        return all(tags_in(value) is not None for value in values)
+    return name == NOTES and all(notes_in(value) is not None for value in values)
 
-    def resolve(answer: _Answer, _: _Part | None, ours: _Part | None, theirs: _Part | None) -> bytes | None:
+
+def _merge_set(name: str, field: _Sides) -> bytes | None:
+    lists = [_items(name, side, canonical) for side in field]
+    # Both sides can change an item only by repeating or removing it.
+    merged = _merge_parts(lists, lambda _, item: _text(item.ours or item.theirs))
+    return lists[1].holding(merged) if merged else None
+
+
+def _vote(item: Json) -> _Vote:
+    entry = object_or_empty(item)
+    return _Vote(
+        output=canonical(entry["output"]),
+        tool_calls=canonical(entry.get("toolCalls") or []),
+        person=person(str(entry.get("by") or "")),
+        input_hash=str(entry.get("inputHash") or ""),
+    )
+
+
+def _merge_decisions(field: _Sides, conflicts: list[str]) -> bytes | None:
+    lists = [_items(DECISIONS, side, _vote) for side in field]
+
+    def resolve(vote: _Vote, decision: _Sides) -> bytes | None:
+        _, ours, theirs = decision
         if ours and theirs and _verdict(ours) == _verdict(theirs):
             return _agreeing(ours, theirs)
-        what = "the verdicts are opposite" if ours and theirs else "one side undid a decision that the other changed"
-        conflicts.append(f"{what}, on the answer {_quoted(answer)}")
+        what = _OPPOSITE if ours and theirs else "one side undid a decision that the other changed"
+        conflicts.append(f"{what}, on the answer {_quoted(vote)}")
         return _text(ours)
 
-    merged = _merge_parts(sides, resolve)
-    for answer in _overruling(*sides):
-        conflicts.append(f"the verdicts are opposite, on the answer {_quoted(answer)}")
-        merged.pop(answer, None)
-    return sides[1].holding(merged) if merged else None
+    merged = _merge_parts(lists, resolve)
+    for vote in _overruling(*lists):
+        conflicts.append(f"{_OPPOSITE}, on the answer {_quoted(vote)}")
+        merged.pop(vote, None)
+    return lists[1].holding(merged) if merged else None
 
 
 def _agreeing(ours: _Part, theirs: _Part) -> bytes:
     """The later decision. The earlier stays before it where it says more, such as a note of its own."""
-    earlier, later = sorted((theirs, ours), key=lambda part: str(part.value[-1].get("at") or ""))
+    earlier, later = sorted((theirs, ours), key=lambda part: str(_last(part).get("at") or ""))
     says_more = any(
-        later.value[-1].get(key) != value
-        for entry in earlier.value
-        for key, value in entry.items()
+        _last(later).get(key) != value
+        for entry in list_or_empty(earlier.value)
+        for key, value in object_or_empty(entry).items()
         if key not in ("by", "at")
     )
     return earlier.text + b", " + later.text if says_more else later.text
 
 
-def _overruling(base: _Container, ours: _Container, theirs: _Container) -> list[_Answer]:
+def _overruling(base: _Container[_Vote], ours: _Container[_Vote], theirs: _Container[_Vote]) -> list[_Vote]:
     """Their new decisions that oppose a new one of ours, where one has no input hash and so holds for any input."""
-    our_new, their_new = (
-        [
-            (key, part)
-            for key, part in side.parts.items()
-            if isinstance(key, _Answer) and _is_new(part, base.parts.get(key))
-        ]
-        for side in (ours, theirs)
-    )
     return [
-        their_answer
-        for their_answer, their_part in their_new
-        for answer, part in our_new
-        if (answer.output, answer.tool_calls) == (their_answer.output, their_answer.tool_calls)
-        and bool(answer.input_hash) != bool(their_answer.input_hash)
-        and _verdict(part) != _verdict(their_part)
-        and their_answer not in ours.parts
+        their_vote
+        for their_vote, their_verdict in _new_verdicts(theirs, base).items()
+        for our_vote, our_verdict in _new_verdicts(ours, base).items()
+        if our_vote._replace(input_hash="") == their_vote._replace(input_hash="")
+        and bool(our_vote.input_hash) != bool(their_vote.input_hash)
+        and our_verdict != their_verdict
+        and their_vote not in ours.parts
     ]
 
 
-def _is_new(part: _Part, before: _Part | None) -> bool:
-    return before is None or _verdict(before) != _verdict(part)
+def _new_verdicts(side: _Container[_Vote], base: _Container[_Vote]) -> dict[_Vote, Json]:
+    return {
+        vote: _verdict(part)
+        for vote, part in side.parts.items()
+        if vote not in base.parts or _verdict(base.parts[vote]) != _verdict(part)
+    }
 
 
-def _verdict(part: _Part) -> Json:
-    return part.value[-1].get("verdict")
+def _last(decisions: _Part) -> JsonObject:
+    return object_or_empty(list_or_empty(decisions.value)[-1])
 
 
-def _quoted(answer: _Answer) -> str:
-    return f"'{clip(as_text(json.loads(answer.output)), 40)}'"
+def _verdict(decisions: _Part) -> Json:
+    return _last(decisions).get("verdict")
+
+
+def _quoted(vote: _Vote) -> str:
+    return f"'{clip(as_text(json.loads(vote.output)), 40)}'"

@@ -4,11 +4,12 @@ import codecs
 import io
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
-from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import bad
-from punica_evals_tui.datatypes.jsontext import Json, canonical
-from punica_evals_tui.store.merging.cases import DECISIONS, merge_case
+from punica_evals_tui.datatypes.json_values import JsonObject
+from punica_evals_tui.datatypes.jsontext import canonical
+from punica_evals_tui.store.merging.cases import merge_case
 from punica_evals_tui.store.merging.three_way import (
     Merged,
     both_changed,
@@ -17,11 +18,15 @@ from punica_evals_tui.store.merging.three_way import (
     merged_order,
     newline_of,
 )
-from punica_evals_tui.workspace.dataset import id_text
+from punica_evals_tui.workspace.dataset import DECISIONS, id_text, parse_line
 from punica_evals_tui.workspace.jsonl import BLANK
 
-# The id of the case on or above a line, and how far above it is. So blank lines have keys too.
-_Key = tuple[str, int]
+
+class _Key(NamedTuple):
+    """Names a line by the case on it or, for a blank line, by the nearest case above it."""
+
+    case_id: str
+    lines_below: int
 
 
 @dataclass
@@ -49,7 +54,7 @@ def merge_datasets(base: bytes, ours: bytes, theirs: bytes, mark_size: int = 7) 
         newline = changed_side(*endings) or endings[1] or endings[2] or b"\n"
         our_line, their_line, conflicts = _merge_line(key, *(side.lines.get(key) for side in sides))
         if conflicts:
-            merged.conflicts += [f"case '{key[0]}': {conflict}" for conflict in conflicts]
+            merged.conflicts += [f"case '{key.case_id}': {conflict}" for conflict in conflicts]
             halves = [line + newline if line else b"" for line in (our_line, their_line)]
             pieces.append(marked(halves[0], halves[1], newline, mark_size))
             ending = b""
@@ -66,7 +71,7 @@ def _merge_line(
     key: _Key, base: bytes | None, ours: bytes | None, theirs: bytes | None
 ) -> tuple[bytes | None, bytes | None, list[str]]:
     """The line with our side of each conflict, the line with theirs, and the conflicts."""
-    is_blank = key[1] > 0
+    is_blank = key.lines_below > 0
     if is_blank or not both_changed(base, ours, theirs):
         return changed_side(base, ours, theirs), None, []
     if ours and theirs:
@@ -84,14 +89,14 @@ def _merge_line(
 def _read(data: bytes, name: str) -> _Side:
     content = data.removeprefix(codecs.BOM_UTF8)
     side = _Side(data[: len(data) - len(content)], {}, {}, not content or content.endswith(b"\n"))
-    key = ("", 0)
+    key = _Key("", 0)
     for number, raw in enumerate(io.BytesIO(content), 1):
         line = raw.removesuffix(b"\n").removesuffix(b"\r")
         try:
             case_id = _id_of(line)
         except ValueError:
             raise bad(f"line {number} of {name} is not a case") from None
-        key = (key[0], key[1] + 1) if case_id is None else (case_id, 0)
+        key = _Key(key.case_id, key.lines_below + 1) if case_id is None else _Key(case_id, 0)
         if key in side.lines:
             raise bad(f"line {number} of {name} repeats the id '{case_id}'")
         side.lines[key] = line
@@ -99,8 +104,8 @@ def _read(data: bytes, name: str) -> _Side:
     return side
 
 
-def _row(line: bytes) -> Json:
-    return jsontext.loads(line.decode().strip(BLANK), unique_keys=True)
+def _row(line: bytes) -> JsonObject:
+    return parse_line(line.decode())
 
 
 @cache  # most lines are the same on all three sides
@@ -109,7 +114,7 @@ def _id_of(line: bytes) -> str | None:
     if not line.decode().strip(BLANK).strip():
         return None
     row = _row(line)
-    if not isinstance(row, dict) or (case_id := id_text(row.get("id"))) is None:
+    if (case_id := id_text(row.get("id"))) is None:
         raise ValueError
     decisions = [] if row.get(DECISIONS) is None else row[DECISIONS]
     if not isinstance(decisions, list) or not all(isinstance(entry, dict) and "output" in entry for entry in decisions):
