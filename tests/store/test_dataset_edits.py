@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from punica_evals_tui import BadInput
 from punica_evals_tui.datatypes.cases import Decision, Note
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.store import dataset_edits
 from punica_evals_tui.store.dataset_edits import NewDecision, add_note, add_tag, append_case, delete_case, remove_tag
 from punica_evals_tui.workspace.dataset import Dataset, read_dataset, read_reviewed

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from punica_evals_tui import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.store.merging.baselines import merge_baselines
 from punica_evals_tui.store.merging.datasets import merge_datasets
 from punica_evals_tui.store.merging.registration import register_driver

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from punica_evals_tui import BadInput
 from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.workspace.dataset import read_dataset
 from punica_evals_tui.workspace.disk import File
 from tests.support.project import case
