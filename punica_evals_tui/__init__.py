@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 __all__ = ["BadInput", "CallFailed", "Gateway", "Metric", "RunResult", "SuiteResult", "run", "run_async"]
 # A workspace's own code imports these, in a child process that should start quickly.
 _LIGHT = {
-    "BadInput": ("contracts.errors", "BadInput"),
-    "CallFailed": ("contracts.errors", "CallFailed"),
+    "BadInput": ("datatypes.errors", "BadInput"),
+    "CallFailed": ("datatypes.errors", "CallFailed"),
     "Gateway": ("gateway.handle", "Handle"),
 }
 
