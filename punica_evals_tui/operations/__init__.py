@@ -4,9 +4,11 @@ They are apart so that a command that only reads doesn't import the gateway.
 """
 
 import os
+from itertools import islice
 from pathlib import Path
 
 from punica_evals_tui.datatypes.errors import BadInput, bad, suggest
+from punica_evals_tui.datatypes.runs import RunHeader
 from punica_evals_tui.hub.review.awaiting import Decisions
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.store.records import SuiteRecord, suites_of
@@ -47,6 +49,15 @@ class Workbench:
             raise bad(f"there is no run of '{suite}'" if suite else "that run started no suite", "See `history`.")
         workspace = self.workspace()
         return [SuiteState(record, decisions_about(record, workspace)) for record in records]
+
+    def last_whole(self, suite: str) -> SuiteState | None:
+        """The run that gives the suite its verdict, if it has one."""
+        record = self.store.last_whole(self.source(suite))
+        return record and SuiteState(record, decisions_about(record, self.workspace()))
+
+    def recent_runs(self, most: int) -> list[RunHeader]:
+        """Newest first."""
+        return [run.header for run in islice(self.store.newest_first(), most)]
 
     def variant_states(self, name: str, suite: str | None = None) -> list[SuiteState]:
         """Like `states`, where the run may be given as RUN:VARIANT."""

@@ -16,10 +16,11 @@ from punica_evals_tui.hub.analysis.totals import RunningTotals
 from punica_evals_tui.hub.review.agreement import Agreement, Disagreement, agreement
 from punica_evals_tui.hub.review.awaiting import Decisions, Review, Row, with_verdicts
 from punica_evals_tui.store.baseline import Baseline
+from punica_evals_tui.store.case_index import MarkCounts, mark_counts
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.store.run_file import RunFile, is_claimed
 
-__all__ = ["Agreement", "Disagreement", "Row", "SuiteState"]
+__all__ = ["Agreement", "Disagreement", "MarkCounts", "Row", "SuiteState"]
 
 # A killed run's figures are worked out from its samples up to this many; past it, its last progress is shown.
 _RECOUNTED_UP_TO = 50_000
@@ -46,6 +47,11 @@ class SuiteState:
     @property
     def setup(self) -> SuiteSetup:
         return self.record.setup
+
+    @property
+    def status(self) -> str | None:
+        """How the suite ended. None while it runs, or where its run was killed."""
+        return self.record.status
 
     @property
     def is_whole(self) -> bool:
@@ -148,6 +154,21 @@ class SuiteState:
         """As it was run; its line may have been edited since."""
         return self.record.case(case_id)
 
+    def has_case(self, case_id: str) -> bool:
+        return self.record.position_and_hash(case_id) is not None
+
+    def annotated(self) -> list[str]:
+        """The run's cases that have a decision, a tag or a note."""
+        return [case_id for case_id in self.decisions if case_id in self._stored_counts]
+
+    def tags(self, case_id: str) -> tuple[str, ...]:
+        """As the dataset has them now."""
+        return ()
+
+    def notes(self, case_id: str) -> tuple[str, ...]:
+        """What people wrote about the case, with or without a verdict."""
+        return tuple(decision.note for decision in self.decisions.get(case_id, ()) if decision.note)
+
     def samples_of(self, case_id: str) -> list[Sample]:
         return self.record.samples(case_id, self.variant)
 
@@ -170,6 +191,13 @@ class SuiteState:
         decided = {row.answer_hash: row.decision.verdict for row in self.rows_of(case_id) if row.decision}
         return {n: decided[answer] for n, _, answer in self.record.marks(case_id, self.variant) if answer in decided}
 
+    def is_overruled(self, case_id: str) -> bool:
+        """A person passed an answer that the checks failed, or the reverse."""
+        if not (rulings := self.rulings(case_id)):
+            return False
+        checked = {number: mark for number, mark, _ in self.record.marks(case_id, self.variant)}
+        return any({ruling, checked[number]} == {"pass", "fail"} for number, ruling in rulings.items())
+
     def marks(self, case_id: str) -> list[Mark]:
         """One for each sample of a case. A person's rejection outranks an engine's pass."""
         made = {number: mark for number, mark, _ in self.record.marks(case_id, self.variant)}
@@ -179,6 +207,15 @@ class SuiteState:
         case = self.case(case_id) if self.setup.is_recorded else None
         planned = self.setup.samples_for(case) if case else self.setup.samples
         return [made.get(number, "missing") for number in range(1, planned + 1)]
+
+    def mark_counts(self) -> dict[str, MarkCounts]:
+        """For every case with samples, with people's decisions. Quick on a large run."""
+        decided = self.decisions.keys() & self._stored_counts.keys()
+        return self._stored_counts | {case_id: MarkCounts.of(self.marks(case_id)) for case_id in decided}
+
+    @cached_property
+    def _stored_counts(self) -> dict[str, MarkCounts]:
+        return mark_counts(self.record, self.variant)
 
     def mark_letters(self) -> dict[str, str]:
         """For every case with samples, the first letter of each one's mark, in no order. Quick on a large run."""
@@ -201,6 +238,7 @@ class SuiteState:
         record = self.reopened().record
         vars(self).setdefault("case_ids", record.case_ids())
         vars(self).setdefault("_stored_letters", record.marks_by_case(self.variant))
+        vars(self).setdefault("_stored_counts", mark_counts(record, self.variant))
         if review := vars(self).get("review"):
             review.unjudged_rows(record)
 
