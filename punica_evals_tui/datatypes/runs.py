@@ -9,7 +9,7 @@ from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad
 from punica_evals_tui.datatypes.jsontext import Json, digest
-from punica_evals_tui.datatypes.model import Record, new_list
+from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import Rules
 
 RunKind = Literal["run", "rescore", "pipeline", "invoke", "compare"]
@@ -88,7 +88,7 @@ class RunHeader(Record):
     started_at: str
     kind: RunKind = "run"
     options: RunOptions = Field(default_factory=RunOptions)
-    suites: list[SuiteSource] = Field(default_factory=new_list)
+    suites: list[SuiteSource] = Field(default_factory=list)
     # For a rescore, the run whose answers it scores.
     answers_from: str | None = None
     # Git's commit when the run began, and whether the tree had changes. None outside a repository.
@@ -107,6 +107,8 @@ class SuiteSetup(Record):
     name: str = ""
     samples: int = 1
     skipped: int = 0
+    # The skipped cases, by category.
+    skipped_in: dict[str, int] = Field(default_factory=dict)
     # It holds only some of the dataset's cases.
     some_cases: bool = Field(default=False, alias="partial")
     baseline_unreadable: bool = False
@@ -114,7 +116,7 @@ class SuiteSetup(Record):
     target: dict[str, Json] = Field(default_factory=dict)
     engines: dict[str, dict[str, Json]] = Field(default_factory=dict)
     rules: Rules = Field(default_factory=Rules)
-    warnings: list[str] = Field(default_factory=new_list)
+    warnings: list[str] = Field(default_factory=list)
     # Each variant's settings, as `target` holds the reference's.
     variants: dict[str, dict[str, Json]] = Field(default_factory=dict)
     # What shapes an engine's verdicts besides its options: its code, or the model that it asks.
@@ -123,10 +125,12 @@ class SuiteSetup(Record):
     capabilities: dict[str, str] = Field(default_factory=dict)
     unread_keys: dict[str, int] = Field(default_factory=dict)
     # The dataset's categories that the run has no case of.
-    categories_left_out: list[str] = Field(default_factory=new_list)
-    env_names: list[str] = Field(default_factory=new_list)
+    categories_left_out: list[str] = Field(default_factory=list)
+    env_names: list[str] = Field(default_factory=list)
     # The target's settings that come from a file that git ignores. Only their hashes leave this machine.
-    private: list[str] = Field(default_factory=new_list)
+    private: list[str] = Field(default_factory=list)
+    # By variant: why it can't be compared, as a server refused the only settings in which it differs from another.
+    same_requests: dict[str, str] = Field(default_factory=dict)
 
     @property
     def is_recorded(self) -> bool:

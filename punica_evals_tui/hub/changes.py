@@ -4,8 +4,8 @@ A report compares a run with its baseline. `resume`, `rescore`, `--reuse` and th
 run with today's files.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from punica_evals_tui.datatypes.cases import Case
@@ -42,6 +42,8 @@ class Fingerprint:
     cases: Mapping[str, CasePrint]
     # A trial holds only some of the dataset's cases, so one that it lacks was not removed.
     has_all_cases: bool = True
+    # The models that answered, as their servers name them. Empty where that isn't known.
+    answering_models: Sequence[str] = ()
 
     @classmethod
     def of_run(cls, setup: SuiteSetup, cases: Iterable[Case], variant: str | None = None) -> Self:
@@ -92,7 +94,7 @@ def diff(before: Fingerprint, after: Fingerprint) -> Diff:
     same_engines = before.engines.keys() == after.engines.keys()
     by_engine = {name: _engine_changes(name, before, after) for name in after.engines if name in before.engines}
     return Diff(
-        target=target_changes(before.target, after.target),
+        target=target_changes(before.target, after.target) + _answering_model_changes(before, after),
         samples=None if before.samples == after.samples else Change.of("samples", before.samples, after.samples),
         engine_list=None if same_engines else Change.of("engines", list(before.engines), list(after.engines)),
         engines={name: changes for name, changes in by_engine.items() if changes},
@@ -103,9 +105,11 @@ def diff(before: Fingerprint, after: Fingerprint) -> Diff:
     )
 
 
-def since_baseline(baseline: Baseline, setup: SuiteSetup, cases: Iterable[Case], target: Settings) -> list[Change]:
+def since_baseline(
+    baseline: Baseline, setup: SuiteSetup, cases: Iterable[Case], target: Settings, models: Sequence[str] = ()
+) -> list[Change]:
     """A result's `changes`. `target` is the run's own, or that of one of its variants."""
-    now = Fingerprint.of_run(setup.model_copy(update={"target": target}), cases)
+    now = replace(Fingerprint.of_run(setup, cases), target=target, answering_models=models)
     return diff(Fingerprint.of_baseline(baseline), now).changes
 
 
@@ -113,6 +117,15 @@ def target_changes(before: Settings, after: Settings) -> list[Change]:
     changes = _setting_changes(before, after)
     renamed = {"kind": "target.kind", "id": "target.id"}
     return [Change.of(renamed.get(change.field, change.field), change.before, change.after) for change in changes]
+
+
+def _answering_model_changes(before: Fingerprint, after: Fingerprint) -> list[Change]:
+    """A server can put another model behind the same name."""
+    old, new = sorted(before.answering_models), sorted(after.answering_models)
+    asks_the_same = all(before.target.get(name) == after.target.get(name) for name in ("id", "provider", "model"))
+    if old and new and old != new and asks_the_same:
+        return [Change.of("answeringModel", ", ".join(old), ", ".join(new))]
+    return []
 
 
 def _engine_changes(engine: str, before: Fingerprint, after: Fingerprint) -> list[Change]:

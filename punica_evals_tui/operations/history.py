@@ -67,7 +67,6 @@ def label_run(bench: Workbench, run_id: str, label: str) -> None:
     run = bench.store.find(run_id)
     options = run.header.options.model_copy(update={"label": checked_options(label=label.strip() or None).label})
     with claimed(run.folder):
-        run.make_writable()
         run.save_header(run.header.model_copy(update={"options": options}))
 
 

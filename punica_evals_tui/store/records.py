@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.jsontext import Json, as_text, canonical
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import as_text, canonical
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
 from punica_evals_tui.datatypes.samples import Mark, Sample
 from punica_evals_tui.datatypes.traces import Step
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.baseline import Baseline, parse_entry
-from punica_evals_tui.store.rows import Row, cell, value
+from punica_evals_tui.store.rows import Row, cell, text, value
 from punica_evals_tui.store.run_file import RunFile
 
 _CASES_A_PAGE = 200
@@ -38,8 +39,8 @@ class SuiteRecord:
         return self.status == "completed" and not self.header.options.partial
 
     def _stored(self, column: str) -> object:
-        ((text,),) = self.run.summary(f"SELECT {column} FROM suites WHERE suite = ?", [self.index])
-        return text and json.loads(text)
+        ((stored,),) = self.run.query(f"SELECT {column} FROM suites WHERE suite = ?", [self.index])
+        return json.loads(stored) if stored else None
 
     @cached_property
     def setup(self) -> SuiteSetup:
@@ -74,12 +75,12 @@ class SuiteRecord:
 
     def case_ids(self) -> list[str]:
         found = self.run.query("SELECT id FROM cases WHERE suite = ? ORDER BY position", [self.index])
-        return [value(case_id) for (case_id,) in found]
+        return [text(case_id) for (case_id,) in found]
 
     def case_ids_in(self, category: str) -> set[str]:
         sql = "SELECT id, category FROM cases WHERE suite = ?"
         wanted = category.casefold()
-        return {value(row[0]) for row in self.run.query(sql, [self.index]) if value(row[1]).casefold() == wanted}
+        return {text(row[0]) for row in self.run.query(sql, [self.index]) if text(row[1]).casefold() == wanted}
 
     def cases(self, *, content: bool = True) -> Iterator[Case]:
         """In the dataset's order. Without `content`, each has its hashes but no input or expectation."""
@@ -118,8 +119,7 @@ class SuiteRecord:
         ]
 
     def _text(self, text_id: int) -> str:
-        text: str = self.run.query("SELECT value FROM texts WHERE id = ?", [text_id])[0][0]
-        return text
+        return text(self.run.query("SELECT value FROM texts WHERE id = ?", [text_id])[0][0])
 
     def marks(self, case_id: str, variant: str | None = None) -> list[tuple[int, Mark, int | None]]:
         """Each sample's number, mark and answer hash, without reading its answer."""
@@ -133,7 +133,7 @@ class SuiteRecord:
             " WHERE suite = ? AND variant = ? AND number <= ? GROUP BY case_id"
         )
         found = self.run.query(sql, (self.index, cell(variant or ""), self.setup.samples))
-        return {value(case_id): letters for case_id, letters in found}
+        return {text(case_id): letters for case_id, letters in found}
 
     def has_answers(self, variant: str | None = None) -> bool:
         sql = "SELECT 1 FROM scores WHERE suite = ? AND variant = ? AND answer_hash NOT NULL LIMIT 1"
@@ -148,7 +148,7 @@ class SuiteRecord:
             " AND number <= ? GROUP BY case_id"
         )
         for case_id, numbers in self.run.query(sql, (self.index, self.setup.samples)):
-            yield from ((value(case_id), int(number)) for number in numbers.split(","))
+            yield from ((text(case_id), int(number)) for number in numbers.split(","))
 
     def cases_with_errors(self) -> tuple[set[int], set[int]]:
         """The positions of the reference's cases with no answer at all, and of those with an engine error."""
@@ -165,13 +165,13 @@ class SuiteRecord:
         sql = "SELECT case_id, verdicts FROM scores WHERE suite = ? AND variant = ? AND instr(verdicts, ?)"
         found = self.run.query(sql, (self.index, cell(variant or ""), '"key":'))
         keys = ((case_id, json.loads(verdicts).get(engine, {}).get("key")) for case_id, verdicts in found)
-        matching = {value(case_id) for case_id, other in keys if canonical(other) == canonical(key)}
+        matching = {text(case_id) for case_id, other in keys if canonical(other) == canonical(key)}
         return [case_id for case_id in self.case_ids() if case_id in matching]
 
     def latest_samples(self, most: int) -> list[Sample]:
         """Newest first."""
         sql = "SELECT variant, case_id, number FROM samples WHERE +suite = ? ORDER BY rowid DESC LIMIT ?"
-        keys = [(value(v) or None, value(c), number) for v, c, number in self.run.query(sql, (self.index, most))]
+        keys = [(text(v) or None, text(c), number) for v, c, number in self.run.query(sql, (self.index, most))]
         return [s for variant, case_id, number in keys for s in self.samples(case_id, variant) if s.number == number]
 
     def unjudged_count(self, variant: str | None = None) -> int:
@@ -192,13 +192,13 @@ class SuiteRecord:
             " AND mark = 'awaiting' AND number <= ? GROUP BY case_id, answer_hash ORDER BY position, min(number)"
         )
         found = self.run.query(sql, (self.index, cell(variant or ""), self.setup.samples))
-        return [(position, value(case_id), input_hash, answer) for position, case_id, input_hash, answer in found]
+        return [(position, text(case_id), input_hash, answer) for position, case_id, input_hash, answer in found]
 
     def has_case_means(self) -> bool:
         return bool(self._stored("unjudged"))
 
     def case_means(self, metric: str, variant: str | None = None) -> list[tuple[int, float]]:
-        """By the case's position. Written when the suite ends, and never for a version 1 record."""
+        """By the case's position. Only where `has_case_means`."""
         sql = "SELECT position, mean FROM case_means WHERE suite = ? AND variant = ? AND metric = ?"
         return self.run.query(sql, (self.index, cell(variant or ""), cell(metric)))
 
@@ -207,14 +207,15 @@ class SuiteRecord:
             "SELECT capability, request_hash, occurrence, step FROM steps"
             f" WHERE {_ONE_CASE} AND number = ? AND engine = ? ORDER BY rowid"
         )
-        return [rows.step_from(row) for row in self._of_case(sql, case_id, variant, number, cell(engine))]
+        return [rows.step_from(row, self._text) for row in self._of_case(sql, case_id, variant, number, cell(engine))]
 
     def search(self, word: str) -> set[str]:
         """The cases with that word in their id, input, an answer or a reason, ignoring case."""
         wanted = word.casefold()
-        self.run.database.create_function(
-            "holds", 2, lambda stored, text: text in as_text(value(stored) or "").casefold(), deterministic=True
-        )
+
+        def holds(stored: rows.Cell, _: rows.Cell) -> bool:
+            return wanted in as_text(value(stored) or "").casefold()
+
         # SQLite's own LIKE is far quicker, but folds only ASCII, and would miss what JSON escapes.
         plain = wanted.isascii() and wanted.isprintable() and not set(wanted) & set('%_"\\')
         test = "CAST({} AS TEXT) LIKE '%' || ?2 || '%'" if plain else "holds({}, ?2)"
@@ -223,13 +224,13 @@ class SuiteRecord:
             f"SELECT {case_id} FROM {table} WHERE suite = ?1 AND {test.format(column)}"
             for case_id, table, column in [*places, ("case_id", "scores", "reason")]
         )
-        return {value(case_id) for (case_id,) in self.run.query(sql, (self.index, cell(wanted)))}
+        return {text(case_id) for (case_id,) in self.run.query(sql, (self.index, cell(wanted)), holds=holds)}
 
 
 def suites_of(run: RunFile) -> list[SuiteRecord]:
     """Those that were started."""
     with run.reading():
-        return [SuiteRecord(run, *row) for row in run.summary("SELECT suite, status FROM suites ORDER BY suite")]
+        return [SuiteRecord(run, *row) for row in run.query("SELECT suite, status FROM suites ORDER BY suite")]
 
 
 def suite_of(run: RunFile, suite_id: str) -> SuiteRecord | None:

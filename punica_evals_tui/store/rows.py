@@ -1,15 +1,21 @@
 """Cases, samples and steps as rows of a run's database, and back."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
-from punica_evals_tui.datatypes.cases import Case, answer_hash
-from punica_evals_tui.datatypes.jsontext import Json, digest, dumps
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.jsontext import digest, dumps, is_number
 from punica_evals_tui.datatypes.samples import Mark, Sample, Verdict
 from punica_evals_tui.datatypes.traces import ModelCall, Step, Trace
+from punica_evals_tui.store import repeats
+from punica_evals_tui.store.repeats import TextOf, Texts
 
+# SQLite gives untyped values, and only the store sees them.
 Row = tuple[Any, ...]
+Cell = str | bytes | None
 
 CASE_COLUMNS = "id, input_hash, expect_hash, category, line, recorded, script, input, expect"
 PUT_CASE = "INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -20,24 +26,26 @@ PUT_STEP = "REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 PUT_APPROVAL = "REPLACE INTO approvals VALUES (?, ?, ?)"
 PUT_AUDIT = "INSERT INTO audit VALUES (?)"
 
-_decode = json.JSONDecoder().decode
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def cell(value: Json) -> str | bytes | None:
+def cell(value: object) -> Cell:
     """Text stays text, so that SQL can search it. A lone surrogate can't be encoded, so it goes as JSON."""
     if value is None:
         return None
-    if type(value) is str:
-        try:
-            value.isascii() or value.encode()
-            return value
-        except UnicodeEncodeError:
-            pass
+    if isinstance(value, str) and (value.isascii() or not _SURROGATE.search(value)):
+        return value
     return dumps(value).encode()
 
 
-def value(stored: str | bytes | None) -> Json:
-    return _decode(stored.decode()) if isinstance(stored, bytes) else stored
+def value(stored: Cell) -> Json:
+    parsed: Json = json.loads(stored) if isinstance(stored, bytes) else stored
+    return parsed
+
+
+def text(stored: Cell) -> str:
+    """Of a cell that holds text, such as an id."""
+    return stored if isinstance(stored, str) else str(value(stored))
 
 
 def key_cells(suite: int, variant: str | None, case_id: str, number: int) -> Row:
@@ -55,32 +63,39 @@ def case_row(case: Case, strike: Callable[[Json], Json]) -> Row:
 
 
 def case_from(row: Row) -> Case:
-    case_id, input_hash, expect_hash, category, line, recorded, script, question, expect = map(value, row)
-    return Case(case_id, question, expect, category, line, False, (), script, recorded, input_hash, expect_hash)
+    case_id, input_hash, expect_hash, category, line, recorded, script, question, expect = row
+    return Case(
+        id=text(case_id),
+        input=value(question),
+        expect=value(expect),
+        category=text(category),
+        line=line,
+        script=object_or_empty(value(script)) or None,
+        recorded=value(recorded),
+        known_input_hash=input_hash,
+        known_expect_hash=expect_hash,
+    )
 
 
-def answer_row(trace: Trace, texts: list[Row]) -> Row:
-    """The system prompt and the tools repeat in every sample, so they are added to `texts` and named by hash."""
+def answer_row(trace: Trace, texts: Texts) -> Row:
+    """The system prompt and the tools repeat in every sample however short they are, so each is named by its id."""
     call = trace.call_json(timings=True)
-    if trace.tools:
-        call["tools"] = _shared(call["tools"], texts)
-    if trace.messages and trace.messages[0].role == "system":
-        call["messages"][0] = _shared(call["messages"][0], texts)
-    return cell(trace.error), dumps(call), cell(trace.output)
+    if "tools" in call:
+        call["tools"] = repeats.put(call["tools"], texts)
+    messages = list_or_empty(call.get("messages"))
+    if messages and object_or_empty(messages[0]).get("role") == "system":
+        messages[0] = repeats.put(messages[0], texts)
+    return cell(trace.error), repeats.shortened(call, texts), cell(trace.output)
 
 
-def _shared(repeated: Json, texts: list[Row]) -> int:
-    texts.append((text_id := answer_hash(text := dumps(repeated)), text))
-    return text_id
-
-
-def trace_from(error: Any, call_text: str, output: Any, text_of: Callable[[int], str]) -> Trace:
-    call = _decode(call_text)
-    if type(call.get("tools")) is int:
-        call["tools"] = _decode(text_of(call["tools"]))
-    if "messages" in call and type(call["messages"][0]) is int:
-        call["messages"][0] = _decode(text_of(call["messages"][0]))
-    return Trace.from_call_json(value(output), value(error), call)
+def trace_from(error: Cell, call_text: str, output: Cell, text_of: TextOf) -> Trace:
+    call = object_or_empty(repeats.restored(call_text, text_of))
+    if isinstance(text_id := call.get("tools"), int):
+        call["tools"] = json.loads(text_of(text_id))
+    messages = list_or_empty(call.get("messages"))
+    if messages and isinstance(text_id := messages[0], int):
+        messages[0] = json.loads(text_of(text_id))
+    return Trace.from_call_json(value(output), None if error is None else text(error), call)
 
 
 def scores_row(sample: Sample, mark: Mark) -> Row:
@@ -88,22 +103,34 @@ def scores_row(sample: Sample, mark: Mark) -> Row:
     return mark, sample.answer_hash if sample.error is None else None, cell(sample.reason or None), verdicts
 
 
-def verdicts_from(text: str) -> dict[str, Verdict]:
-    return {engine: Verdict.from_json(said) for engine, said in _decode(text).items()}
+def verdicts_from(stored: str) -> dict[str, Verdict]:
+    return {engine: Verdict.from_json(said) for engine, said in json.loads(stored).items()}
 
 
-def step_row(step: Step) -> Row:
-    return cell(step.capability), step.request_hash, step.occurrence, dumps(_step_json(step))
+def step_row(step: Step, texts: Texts) -> Row:
+    stored: JsonObject = {
+        "reply": step.reply,
+        "error": step.error,
+        "denied": step.denied,
+        "struck": step.struck,
+        "modelCalls": [call.to_json() for call in step.model_calls],
+        "seconds": step.seconds,
+    }
+    return cell(step.capability), step.request_hash, step.occurrence, repeats.shortened(stored, texts)
 
 
-def _step_json(step: Step) -> dict[str, Json]:
-    outcome = {"reply": step.reply, "error": step.error, "denied": step.denied, "struck": step.struck}
-    return outcome | {"modelCalls": [call.to_json() for call in step.model_calls], "seconds": step.seconds}
-
-
-def step_from(row: Row) -> Step:
-    capability, request_hash, occurrence, text = row
-    data = _decode(text)
-    model_calls = tuple(map(ModelCall.from_json, data["modelCalls"]))
-    outcome = data["reply"], data["error"], data["denied"], data["struck"]
-    return Step(value(capability), request_hash, occurrence, *outcome, model_calls, data["seconds"])
+def step_from(row: Row, text_of: TextOf) -> Step:
+    capability, request_hash, occurrence, stored_text = row
+    stored = object_or_empty(repeats.restored(stored_text, text_of))
+    seconds = stored["seconds"]
+    return Step(
+        capability=text(capability),
+        request_hash=request_hash,
+        occurrence=occurrence,
+        reply=stored["reply"],
+        error=text_or_none(stored["error"]),
+        denied=bool(stored["denied"]),
+        struck=bool(stored["struck"]),
+        model_calls=tuple(ModelCall.from_json(object_or_empty(call)) for call in list_or_empty(stored["modelCalls"])),
+        seconds=seconds if is_number(seconds) else 0.0,
+    )

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from punica_evals_tui.datatypes.errors import BadInput, bad, some
 from punica_evals_tui.datatypes.runs import RunHeader, RunKind, RunOptions
-from punica_evals_tui.store.database import DATABASE_FILE, VERSION_1_FILE
 from punica_evals_tui.store.records import SuiteRecord, suite_of
-from punica_evals_tui.store.run_file import RunFile
+from punica_evals_tui.store.run_file import DATABASE_FILE, VERSION_1_FILE, RunFile
 
 
 def new_header(kind: RunKind, options: RunOptions, trace_id: str | None = None) -> RunHeader:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.workspace.validation import UPGRADE
 
 # Of our JSON files. A run's database has its own.

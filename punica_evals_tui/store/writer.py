@@ -8,17 +8,17 @@ from contextlib import contextmanager, suppress
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import Unfinished
-from punica_evals_tui.datatypes.jsontext import Json, dumps
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.jsontext import dumps
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, SuiteSetup
 from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.datatypes.traces import SampleKey, Step
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.baseline import Baseline
-from punica_evals_tui.store.database import sync
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.store.rows import Row, cell
-from punica_evals_tui.store.run_file import RunFile
+from punica_evals_tui.store.run_file import VERSION, RunFile, sync
 
 _SYNC_SECONDS = 1.0
 _DROP_STEPS = "DELETE FROM steps WHERE suite = ? AND variant = ? AND case_id = ? AND number = ? AND engine = ?"
@@ -33,10 +33,10 @@ class RunWriter:
     """
 
     def __init__(self, run: RunFile, on_failure: Callable[[str], None]) -> None:
-        run.make_writable()
-        self.run, self._database, self._on_failure = run, run.database, on_failure
+        self.run, self._database, self._on_failure = run, run.for_writing(), on_failure
         self._database.executescript(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000;"
+            f"PRAGMA user_version = {VERSION};"
         )
         self._indexes = {suite.id: index for index, suite in enumerate(run.header.suites)}
         self._pending: dict[str, list[Row]] = {statement: [] for statement in _STATEMENTS}
@@ -101,12 +101,14 @@ class RunWriter:
     def _key(self, key: SampleKey) -> Row:
         return rows.key_cells(self._indexes[key.suite], key.variant, key.case, key.number)
 
-    def add_audit(self, entry: dict[str, Json]) -> None:
+    def add_audit(self, entry: JsonObject) -> None:
         self._add(rows.PUT_AUDIT, (dumps(entry),))
 
     def add_step(self, key: SampleKey, engine: str, step: Step) -> None:
         if key.suite in self._indexes:  # `compare --by` has no suites of its own, and is never resumed
-            self._add(rows.PUT_STEP, (*self._key(key), cell(engine), *rows.step_row(step)))
+            self._add(
+                rows.PUT_STEP, (*self._key(key), cell(engine), *rows.step_row(step, self._pending[rows.PUT_TEXT]))
+            )
 
     def drop_steps(self, key: SampleKey, engine: str) -> None:
         self._add(_DROP_STEPS, (*self._key(key), cell(engine)))
@@ -155,6 +157,11 @@ class RunWriter:
                 database.execute("INSERT INTO baselines VALUES (?, ?)", (index, baseline.to_text()))
         return SuiteRecord(self.run, index, None)
 
+    def set_setup(self, record: SuiteRecord, setup: SuiteSetup) -> None:
+        """For what a run learns about its target only as it goes."""
+        self._update(record.id, setup=setup.to_json())
+        record.setup = setup
+
     def set_progress(self, result: SuiteResult) -> None:
         self._update(result.id, progress=result.to_json())
 
@@ -180,7 +187,7 @@ class RunWriter:
             sql = "UPDATE suites SET status = ?, result = ?, progress = NULL WHERE suite = ?"
             self._database.execute(sql, (result.status, dumps(result.to_json()), self._indexes[result.id]))
 
-    def _update(self, suite_id: str, **values: Json) -> None:
+    def _update(self, suite_id: str, **values: object) -> None:
         sql = f"UPDATE suites SET {', '.join(f'{column} = ?' for column in values)} WHERE suite = ?"
         with self._transaction():
             self._database.execute(sql, (*map(dumps, values.values()), self._indexes[suite_id]))
@@ -194,3 +201,4 @@ class RunWriter:
             self._database.executescript(
                 "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(PASSIVE); PRAGMA journal_mode = DELETE;"
             )
+        self.run.close()

@@ -3,13 +3,14 @@
 import re
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem
-from punica_evals_tui.datatypes.jsontext import Json, is_number
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import is_number
 from punica_evals_tui.datatypes.rules import Figure, Rules, Threshold
 from punica_evals_tui.workspace.dataset import category_name
 from punica_evals_tui.workspace.targets import TargetConfig, VariantConfig
@@ -54,7 +55,7 @@ class EngineConfig(Strict):
         return self.alias or self.id
 
 
-def _category(value: Any) -> Any:
+def _category(value: object) -> object:
     return category_name(value) if is_number(value) or (isinstance(value, str) and value.strip()) else value
 
 
@@ -67,6 +68,23 @@ class ThresholdConfig(Strict):
     )
     figure: Figure = Field("mean", description="passAll and passAny are at k = samples.")
 
+    _is_bare: bool = PrivateAttr(False)
+
+    @property
+    def is_bare(self) -> bool:
+        return self._is_bare
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _number_is_a_minimum(cls, value: object, read: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(value, bool | str | list):
+            raise invalid("must be a number, or a mapping", "Write 0.9, without quotes, or {min: 0.9}.")
+        if isinstance(value, dict | ThresholdConfig):
+            return read(value)
+        threshold = read({"min": value})
+        threshold._is_bare = True
+        return threshold
+
     @model_validator(mode="after")
     def _asks_something(self) -> Self:
         if self.min is None and self.max is None and not self.no_regression:
@@ -78,23 +96,20 @@ class ThresholdConfig(Strict):
         return self
 
 
-def _engine_by_name(value: Any) -> Any:
+def _engine_by_name(value: object) -> object:
     return {"id": value} if isinstance(value, str) else value
 
 
-def _bare_minimum(value: Any) -> Any:
-    if isinstance(value, bool | str | list):
-        raise invalid("must be a number, or a mapping", "Write 0.9, without quotes, or {min: 0.9}.")
-    return value if isinstance(value, dict) else {"min": value}
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
 
 
 Engine = Annotated[EngineConfig, BeforeValidator(_engine_by_name, json_schema_input_type=str | EngineConfig)]
-Bound = Annotated[ThresholdConfig, BeforeValidator(_bare_minimum, json_schema_input_type=float | ThresholdConfig)]
 Bounds = Annotated[
-    list[Bound],
+    list[ThresholdConfig],
     Field(min_length=1),
     BeforeValidator(
-        lambda value: value if isinstance(value, list) else [value],
+        _as_list,
         json_schema_input_type=float | ThresholdConfig | list[float | ThresholdConfig],
     ),
 ]
@@ -113,7 +128,9 @@ class SuiteConfig(Strict):
 
     id: Name
     target: TargetConfig
-    dataset: Name = Field(description="A jsonl file, relative to the workspace's root.")
+    written_dataset: Name | None = Field(
+        None, alias="dataset", description="A jsonl file, from the workspace's root. Default: .punica/evals/ID.jsonl."
+    )
     samples: int = Field(1, ge=1, le=limits.SAMPLES, description="Calls per case.")
     engines: list[Engine] = Field(default_factory=list)
     thresholds: dict[str, Bounds] = Field(default_factory=dict, description="By metric. A number is a min.")
@@ -122,9 +139,20 @@ class SuiteConfig(Strict):
     max_engine_errors: int = Field(0, ge=0)
     max_awaiting: int | None = Field(None, ge=0)
     max_p95_latency_ms: float | None = Field(None, gt=0)
+    max_p95_first_token_ms: float | None = Field(None, gt=0, description="For a target that streams.")
     max_cost_usd: float | None = Field(None, ge=0, description="The target's cost for the run.")
     spot_checks: int = Field(0, ge=0, le=limits.SPOT_CHECKS, description="Judged samples that a person checks.")
     variants: list[VariantConfig] = Field(default_factory=list)
+    user_model: Name | None = Field(None, description="The model that plays a simulated user.")
+
+    @property
+    def dataset(self) -> str:
+        return self.written_dataset or f".punica/evals/{self.id}.jsonl"
+
+    @property
+    def bare_thresholds(self) -> set[str]:
+        """The metrics with a threshold that is written as a number alone."""
+        return {name for name, bounds in self.thresholds.items() if any(bound.is_bare for bound in bounds)}
 
     def rules(self) -> Rules:
         on_mean, further = {}, {}

@@ -1,5 +1,6 @@
 """Everything that can be known before the first call, with every problem in one message."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -103,6 +104,7 @@ class Planner:
             name=suite.name,
             samples=options.samples or config.samples,
             skipped=0 if options.cases else sum(case.skip for case in everything),
+            skipped_in={} if options.cases else Counter(case.category for case in everything if case.skip),
             engines={engine.name: secrets.redact_answer(engine.options) for engine in config.engines},
             rules=config.rules(),
             warnings=[*suite.dataset.warnings, *suite.warnings, *self._workspace.environment.warnings],
@@ -120,7 +122,7 @@ class Planner:
         # With a broken file, a name that isn't found may well be in it.
         problems = [] if self._workspace.problems else self._problems
         for plan in plans:
-            if plan.setup.some_cases:
+            if self._options.picks_cases:
                 known = {case.category: None for case in plan.suite.dataset.cases.values() if not case.skip}
                 held = {case.category for case in plan.cases}
                 plan.update_setup(categories_left_out=[category for category in known if category not in held])
