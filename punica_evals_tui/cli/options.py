@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from punica_evals_tui.cli.output import Output
+from punica_evals_tui.datatypes.errors import bad
 
 if TYPE_CHECKING:
     from punica_evals_tui.datatypes.runs import RunOptions
@@ -23,10 +24,10 @@ def workbench() -> "Workbench":
 def run_options(output: Output, flags: dict[str, Any]) -> "RunOptions":
     from punica_evals_tui.datatypes.runs import checked_options
 
-    *others, model = flags.get("model") or [None]
-    if others:
-        output.warn(f"warning: only the last --model ({model}) is used. To compare models in one run, use --against")
-    return checked_options(**flags | {"model": model})
+    models = flags.get("model") or [None]
+    if len(models) > 1:
+        raise bad("--model is given more than once", "To compare models in one run, use --against.")
+    return checked_options(**flags | {"model": models[0]})
 
 
 def complete_suites(context: click.Context, _: click.Parameter, start: str) -> list[Any]:

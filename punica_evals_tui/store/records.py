@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.json_values import Json, text_or_none
 from punica_evals_tui.datatypes.jsontext import as_text, canonical
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
 from punica_evals_tui.datatypes.samples import Mark, Sample
-from punica_evals_tui.datatypes.traces import Step
+from punica_evals_tui.datatypes.traces import Step, Trace
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.baseline import Baseline, parse_entry
 from punica_evals_tui.store.rows import Row, cell, text, value
@@ -107,16 +107,20 @@ class SuiteRecord:
             "SELECT number, error, call, output, verdicts FROM samples JOIN scores"
             f" USING (suite, variant, case_id, number) WHERE {_ONE_CASE} AND number <= ? ORDER BY number"
         )
-        return [
-            Sample(
-                case_id,
-                row[0],
-                rows.trace_from(row[1], row[2], row[3], self._text),
-                rows.verdicts_from(row[4]),
-                variant,
-            )
-            for row in self._of_case(sql, case_id, variant, most or self.setup.samples)
-        ]
+        samples = []
+        for number, error, call, output, verdicts in self._of_case(sql, case_id, variant, most or self.setup.samples):
+            with self.run.reading():
+                trace = self._with_conversation(rows.trace_from(error, call, output, self._text), case_id, variant)
+                samples.append(Sample(case_id, number, trace, rows.verdicts_from(verdicts), variant))
+        return samples
+
+    def _with_conversation(self, trace: Trace, case_id: str, variant: str | None) -> Trace:
+        """Before version 3, a model's conversation was left out where it follows from the prompt and the input."""
+        target = self.setup.target_of(variant)
+        if trace.messages or trace.error is not None or target.get("kind") != "instructionClass":
+            return trace
+        case = self.case(case_id)
+        return trace.with_conversation(text_or_none(target.get("systemPrompt")), case.input) if case else trace
 
     def _text(self, text_id: int) -> str:
         return text(self.run.query("SELECT value FROM texts WHERE id = ?", [text_id])[0][0])

@@ -67,6 +67,9 @@ _CLAIM_SECONDS = 0.2
 _AUDIT_PAGE = 1000
 # However many records are in use, only this many have their database open. The others open it again when asked.
 _MOST_OPEN = 32
+# Those that are open, oldest first.
+_open_files: "weakref.WeakKeyDictionary[RunFile, None]" = weakref.WeakKeyDictionary()
+_open_files_lock = threading.RLock()
 
 
 class Damaged(BadInput):
@@ -187,10 +190,6 @@ def _migrated(folder: Path) -> sqlite3.Connection:
 class RunFile:
     """A run's database, for reading. Another process may be writing it, and any thread may ask."""
 
-    # Oldest first. The lock also keeps one thread from closing a database that another is opening.
-    _open_files: "weakref.WeakKeyDictionary[RunFile, None]" = weakref.WeakKeyDictionary()
-    _open_files_lock = threading.RLock()
-
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / DATABASE_FILE
         self._database: sqlite3.Connection | None = None
@@ -208,9 +207,9 @@ class RunFile:
     def _connection(self) -> sqlite3.Connection:
         if self._database is None:
             self._database = _open(self.path) if os.path.lexists(self.path) else _migrated(self.folder)
-            with self._open_files_lock:
-                self._open_files[self] = None
-                for oldest in list(self._open_files)[:-_MOST_OPEN]:
+            with _open_files_lock:
+                _open_files[self] = None
+                for oldest in list(_open_files)[:-_MOST_OPEN]:
                     oldest.close()
         return self._database
 
@@ -218,8 +217,8 @@ class RunFile:
         """It stays open until `close`, however many other records are read meanwhile."""
         with self._in_use:
             database = self._connection()
-            with self._open_files_lock:
-                self._open_files.pop(self, None)
+            with _open_files_lock:
+                _open_files.pop(self, None)
             return database
 
     def close(self) -> None:
@@ -229,8 +228,8 @@ class RunFile:
             self._in_use.release()
             if database:
                 database.close()
-                with self._open_files_lock:
-                    self._open_files.pop(self, None)
+                with _open_files_lock:
+                    _open_files.pop(self, None)
 
     def __del__(self) -> None:
         if self._database:

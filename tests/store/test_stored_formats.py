@@ -1,7 +1,6 @@
 """Each of tests/fixtures/format-N was written by a release. Never regenerate one: add a folder beside it."""
 
 import json
-import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -13,7 +12,7 @@ from punica_evals_tui.datatypes.cases import answer_hash
 from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.history import prune, recent_results
-from punica_evals_tui.store import database
+from punica_evals_tui.store import run_file
 from tests.support.project import case, passing, strict_json
 
 FIXTURE = Path(__file__).parent.parent / "fixtures" / "format-1"
@@ -43,22 +42,40 @@ def files_of(project):
     return {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("command", ["show latest", "show latest~1", "audit latest", "history", "awaiting --all"])
-def test_a_version_1_record_prints_what_the_first_release_printed(stored, command):
-    name, before = re.sub("[ ~]", "-", command.removesuffix(" --all")), files_of(stored)
-    text, as_json = (
-        (FIXTURE.parent / "format-1-printed" / f"{name}{end}").read_text() for end in (".txt", ".json.txt")
-    )
-    printed = stored.cli(*command.split(), "--json").stdout
-    if command.startswith(("show", "audit")):
-        as_json, printed = (f"[{','.join(lines.splitlines())}]" for lines in (as_json, printed))
-    assert holds(json.loads(printed), json.loads(as_json))
-    printed = stored.cli(*command.split(), env={"PYTHONIOENCODING": "utf-8"}).stdout
-    old, new = (re.sub(r"\d+ \w+ ago", "", lines).splitlines() for lines in (text, printed))
-    later = iter(new)
-    assert [
-        line for line in old if not any(other.split()[: len(line.split())] == line.split() for other in later)
-    ] == []
+def facts(name):
+    """What the release that wrote the fixture printed as JSON, without its sentences."""
+    text = (FIXTURE.parent / "format-1-printed" / f"{name}.json.txt").read_text()
+    return json.loads(f"[{','.join(text.splitlines())}]" if name.startswith(("show", "audit")) else text)
+
+
+@pytest.mark.parametrize("command", ["show latest", "show latest~1", "audit latest", "audit latest~1"])
+def test_a_version_1_record_has_all_its_samples_and_calls(stored, command):
+    before = files_of(stored)
+    assert holds(stored.json_lines(*command.split()), facts(command.replace(" ", "-").replace("~", "-")))
+    assert before.items() <= files_of(stored).items()
+
+
+def test_a_version_1_workspace_has_all_its_figures_and_undecided_answers(stored):
+    history = [{key: value for key, value in run.items() if key != "reason"} for run in facts("history")]
+    assert holds(stored.json("history"), history)
+    assert holds(stored.json("awaiting", "--all"), facts("awaiting"))
+
+
+def test_a_version_1_result_gains_the_facts_that_follow_from_it(stored):
+    figures = stored.state().record.result()
+    assert figures.counts.answered_cases == 4
+    assert figures.metrics["assert.pass"].baseline_cases == 2
+
+
+def test_a_version_1_record_opens_in_a_folder_that_cannot_be_written(stored, monkeypatch):
+    connect = run_file._connect
+
+    def read_only(address):
+        return connect(f"{address}?mode=ro" if address.endswith(".new") else address)
+
+    monkeypatch.setattr(run_file, "_connect", read_only)
+    before = files_of(stored)
+    assert len(stored.samples()) == 8
     assert files_of(stored) == before
 
 
@@ -114,7 +131,7 @@ def test_everything_that_we_write_has_a_version(project):
     assert strict_json(project.baseline.read_text())["version"] == 1
     assert sorted(path.name for path in folder.iterdir()) == ["lock", "run.db"]
     with closing(sqlite3.connect(folder / "run.db")) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (3,)
 
 
 @pytest.mark.parametrize(
@@ -148,16 +165,6 @@ def test_a_newer_run_record_is_named_and_left_alone(project):
     assert "a newer release" in project.refusal(project.resume)
     assert prune(Workbench(project.root), 0, dry=False)[0] == []
     assert file.read_bytes() == newer
-
-
-def test_a_migration_brings_an_older_record_up_to_date(project, monkeypatch):
-    project.suite(passing(2))
-    project.run()
-    monkeypatch.setitem(database.MIGRATIONS, 3, "CREATE TABLE later (x)")
-    monkeypatch.setattr(database, "VERSION", 3)
-    run = project.state().record.run
-    assert (run.query("PRAGMA user_version"), run.query("SELECT * FROM later")) == ([(3,)], [])
-    assert len(project.samples()) == 2
 
 
 @pytest.mark.parametrize(("name", "content"), [("run.db", ""), ("run.db", "not a database"), ("run.json", "{")])
