@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     approve: Sequence[str]
     judge: str
     no_baseline: bool
+    update_baseline: bool
     baseline_ref: str
     scheduler: str
     failed: bool
@@ -44,6 +45,8 @@ async def run_async(
 ) -> RunResult:
     """Run suites (ids, JSON suites' paths, "builtin"), or all. Raises BadInput before any call."""
     names = [os.fspath(suite) for suite in suites]
+    if not options.pop("update_baseline", True):
+        options["no_baseline"] = True
     try:
         return await Runs(Workbench(root)).run(names, checked_options(**options), Control())
     except Unfinished as error:

@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays short."""
 
-import gc
 import os
 import sys
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from punica_evals_tui import tuning
+from punica_evals_tui import own_process
 from punica_evals_tui.cli import (
     calling,
     comparing,
@@ -29,7 +28,7 @@ from punica_evals_tui.version import __version__
 def _turn_log_on(context: click.Context, _: click.Parameter, verbose: bool) -> None:
     if verbose and not context.resilient_parsing:
         context.meta["verbose"] = True
-        tuning.start_log()
+        own_process.start_log()
 
 
 _verbose = click.option(
@@ -62,8 +61,6 @@ def open_suite(suite: str) -> ExitCode:
 
 
 def _panel(suites: list[str]) -> ExitCode:
-    # What the start makes stays for long, so keep the collector from walking it.
-    gc.disable()
     from punica_evals_tui.operations import Workbench
 
     workbench = Workbench(Path.cwd())
@@ -80,11 +77,9 @@ def _panel(suites: list[str]) -> ExitCode:
 
         # The panel has the terminal, so the log goes to a file.
         with tempfile.NamedTemporaryFile(prefix="punica-evals-", suffix=".log", delete=False) as log:
-            tuning.pass_log_on(log.name)
+            own_process.pass_log_on(log.name)
         context.obj.warn(f"The debug log is in {log.name}")
     app = EvalsApp(workbench, sources)
-    gc.freeze()
-    gc.enable()
     app.run()
     return ExitCode.UNFINISHED if app.return_code else ExitCode.PASSED
 
@@ -95,12 +90,11 @@ for _module in (starting, setup, importing, running, calling, inspecting, people
 
 
 def main() -> NoReturn:
-    tuning.tune_process()
+    own_process.set_up_process()
     output = Output()
-    # Under LC_ALL=C, Python hands over each non-ASCII byte of an argument as a surrogate.
-    arguments = [_as_typed(argument) for argument in sys.argv[1:]]
+    output.guard_streams()
     try:
-        code = cli.main(arguments, "punica-evals", standalone_mode=False, obj=output) or 0
+        code = cli.main(sys.argv[1:], "punica-evals", standalone_mode=False, obj=output) or 0
     except click.ClickException as error:
         error.show()
         code = ExitCode.BAD_INPUT
@@ -113,13 +107,8 @@ def main() -> NoReturn:
         code = ExitCode.UNFINISHED
     except (click.Abort, KeyboardInterrupt):
         code = ExitCode.INTERRUPTED
-    output.flush()
+    code = output.finish(code)
     threads = sys.modules.get("punica_evals_tui.gateway.threads")
     if threads and threads.any_abandoned():
         os._exit(code)  # a stuck capability may hold threads that a normal exit would wait for
-    gc.freeze()  # or the exit would first walk all that a run made
     sys.exit(code)
-
-
-def _as_typed(argument: str) -> str:
-    return argument if os.path.lexists(argument) else os.fsencode(argument).decode(errors="surrogateescape")

@@ -63,7 +63,7 @@ def compare(
     from punica_evals_tui.display.tables import sections
 
     bench, reports = options.workbench(), Reports.asked_in(flags)
-    with reports.around_work():
+    with reports.around_work() if engine else reports.around_reading():
         pairs = _pairs(bench, first, second, suite)
         results = _measured(output, bench, pairs, engine, flags["approve"])
     sides = [(a, b, result) for (a, b), result in zip(pairs, results, strict=True)]

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def _sample_json(state: "SuiteState", case: "Case", sample: "Sample", ruling: str | None) -> dict[str, Any]:
     call = sample.trace.call_json()
-    if state.header.version > 1 and (messages := state.messages_of(case, sample)):
+    if messages := state.messages_of(case, sample):
         call["messages"] = [message.to_chat() for message in messages]
     return {
         "suite": state.setup.id,
@@ -98,7 +98,7 @@ def report(output: Output, /, run: str | None, suite: str | None, **flags: Any) 
     from punica_evals_tui.display.reports.terminal import run_report
 
     bench, reports = options.workbench(), Reports.asked_in(flags)
-    with reports.around_work():
+    with reports.around_reading():
         states = bench.states(run, suite)
         evidence = [*stored_evidence(bench, states), *([] if suite else never_started(states))]
     result = RunResult.of([each.result for each in evidence])

@@ -7,13 +7,12 @@ import os
 from itertools import islice
 from pathlib import Path
 
-from punica_evals_tui.datatypes.errors import BadInput, bad, suggest
+from punica_evals_tui.datatypes.errors import bad, suggest
 from punica_evals_tui.datatypes.runs import RunHeader
-from punica_evals_tui.hub.review.awaiting import Decisions
+from punica_evals_tui.operations.annotations import Annotations
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.store.records import SuiteRecord, suites_of
 from punica_evals_tui.store.run_store import RunStore
-from punica_evals_tui.workspace.dataset import read_decisions
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.workspace import Workspace, find_root, runs_folder
 
@@ -73,9 +72,7 @@ class Workbench:
         return having
 
 
-def decisions_about(record: SuiteRecord, workspace: Workspace) -> Decisions:
-    """A broken file raises, as it may hide a rejection."""
-    if workspace.suites_unreadable:
-        raise BadInput(*workspace.problems)
-    file = workspace.dataset_file(record.source)
-    return read_decisions(file) if file else {}
+def decisions_about(record: SuiteRecord, workspace: Workspace) -> Annotations:
+    """With the tags and notes. A broken file raises, as it may hide a rejection."""
+    workspace.require_suites()
+    return Annotations.read(workspace.dataset_file(record.source))

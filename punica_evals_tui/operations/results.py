@@ -1,23 +1,28 @@
 """Each suite of a workspace with its current runs, and what awaits a person across all of them."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from punica_evals_tui.datatypes.cases import Decision, Ruling
+from punica_evals_tui.datatypes.cases import Note, Ruling
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.annotations import Annotations
 from punica_evals_tui.operations.suite_runs import SuiteRuns
 from punica_evals_tui.operations.suite_state import Row, SuiteState
-from punica_evals_tui.store.decisions import Edit, undo_decisions, write_decisions
+from punica_evals_tui.store import dataset_edits
+from punica_evals_tui.store.dataset_edits import Edit
 from punica_evals_tui.store.records import SuiteRecord, suite_of, suites_of
 from punica_evals_tui.workspace import git
-from punica_evals_tui.workspace.dataset import Dataset, read_dataset, read_decisions
+from punica_evals_tui.workspace.dataset import Dataset, read_dataset
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.suite import Suite
 from punica_evals_tui.workspace.workspace import Workspace
@@ -25,6 +30,16 @@ from punica_evals_tui.workspace.workspace import Workspace
 __all__ = ["Suite", "SuiteRuns", "WorkspaceResults"]
 
 _HISTORY = 100
+
+
+@dataclass(frozen=True)
+class DatasetWrite:
+    """One step that `undo` can take back."""
+
+    suite: str
+    edit: Edit
+    # For a decision, the answer that it was about.
+    row: Row | None
 
 
 class WorkspaceResults:
@@ -38,9 +53,9 @@ class WorkspaceResults:
         self.bench, self.root = bench, bench.root
         self._also = list(also)
         self._datasets: dict[Path, Dataset] = {}
-        # By dataset. Each mapping is shared by every state that reads it, and updated in place by a decision.
-        self._decisions: dict[Path, dict[str, tuple[Decision, ...]]] = {}
-        self._undo: list[tuple[Row, Edit]] = []
+        # By dataset.
+        self._annotations: dict[Path, Annotations] = {}
+        self._writes: list[DatasetWrite] = []
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._past: dict[tuple[str, str], tuple[tuple[int, ...], SuiteResult]] = {}
         self._suites: dict[str, Suite] = {}
@@ -87,14 +102,16 @@ class WorkspaceResults:
     def _take(self, workspace: Workspace, *, with_datasets: bool) -> None:
         self.attempted, problems = workspace, list(workspace.problems)
         suites = workspace.suites([*self._also, *(workspace.suite_ids if with_datasets else ())], problems)
-        decisions = {}
+        annotations = {}
         for file in dict.fromkeys(workspace.file(config.dataset) for config in workspace.config.suites):
+            # With the datasets read whole, what is wrong in one is among the problems already.
             with collecting([] if with_datasets else problems):
-                decisions[file.path.resolve()] = read_decisions(file) if file.exists() else {}
+                annotations[file.path.resolve()] = Annotations.read(file if file.exists() else None)
         self.problems = list(dict.fromkeys(problems))
         if problems and self.runs:
             return
-        self.workspace, self._decisions, self._suites = workspace, decisions, {suite.id: suite for suite in suites}
+        self.workspace, self._annotations = workspace, annotations
+        self._suites = {suite.id: suite for suite in suites}
         self.runs = {name: SuiteRuns() for name in [*self._suites.keys() - workspace.suite_ids, *workspace.suite_ids]}
         self._stamps, self._opened = {}, []
         self.poll()
@@ -118,15 +135,22 @@ class WorkspaceResults:
                 for record in suites_of(run):
                     if (runs := found.get(record.id)) and not runs.whole and (record.is_whole or not runs.beside):
                         state = known.get((run.header.id, record.id)) or self._state_of(record)
-                        setattr(runs, "whole" if record.is_whole else "beside", state)
+                        if record.is_whole:
+                            runs.whole = state
+                        else:
+                            runs.beside = state
             if all(runs.whole for runs in found.values()):
                 break
         self.runs, self.unreadable_runs = found, store.warnings
         return True
 
     def _state_of(self, record: SuiteRecord) -> SuiteState:
-        file = self.workspace.dataset_file(record.source)
-        return SuiteState(record, self._decisions.setdefault(file.path.resolve(), {}) if file else {})
+        return SuiteState(record, self.annotations(record.source))
+
+    def annotations(self, suite_id: str) -> Annotations:
+        """The decisions, tags and notes in the suite's dataset, also of cases that have not been run."""
+        file = self.workspace.dataset_file(suite_id)
+        return self._annotations.setdefault(file.path.resolve(), Annotations()) if file else Annotations()
 
     def state(self, suite_id: str, run_id: str | None) -> SuiteState | None:
         """Any stored run of the suite, which then follows decisions too. None where it is not on this machine."""
@@ -153,7 +177,7 @@ class WorkspaceResults:
             stamp = self._stamps.get(record.header.id, ())
             with suppress(BadInput):
                 if name not in self._past or self._past[name][0] != stamp:
-                    self._past[name] = stamp, record.result() or SuiteState(record, {}).result
+                    self._past[name] = stamp, record.result() or SuiteState(record).result
                 results.append(self._past[name][1])
         self.unreadable_runs = store.warnings
         return results
@@ -162,6 +186,10 @@ class WorkspaceResults:
         """All that a reload reads, as the last attempt found it."""
         named = self.attempted.files() + [suite.dataset.file for suite in self._suites.values()]
         return list(dict.fromkeys(file.path for file in named))
+
+    @property
+    def runs_folder(self) -> Path:
+        return self.bench.store.folder
 
     def known_contents(self) -> dict[Path, bytes]:
         """The datasets as they were last read or written, so that a watcher can ignore our own decisions."""
@@ -182,59 +210,69 @@ class WorkspaceResults:
         return [*flagged, *(approval for runs in self.runs.values() for approval in runs.approvals), *others]
 
     @cached_property
-    def _user(self) -> str:
+    def user(self) -> str:
+        """Whose name goes on a decision or a note."""
         return git.user_name(self.root)
 
-    def decide(self, rows: Sequence[Row], verdict: Ruling, notes: Mapping[object, str]) -> File:
-        """Rows of one case, as one step to undo. `notes` go by a row's key; without one, an earlier note stays."""
-        first, now = rows[0], f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        decisions = [
-            Decision(
-                row.output,
-                verdict,
-                row.input_hash,
-                notes.get(row.key, row.decision.note if row.decision else ""),
-                self._user,
-                now,
-                row.tool_calls,
-                row.decision.spot_check if row.decision else row.spot_check and not row.unjudged,
-            )
-            for row in rows
-        ]
-        dataset = self._writable(first.suite)
-        self._undo.append((first, write_decisions(dataset, first.case_id, decisions, self.bench.store.folder)))
-        self._follow(dataset, first.case_id)
+    def decide(self, rows: Sequence[Row], verdict: Ruling, notes: Mapping[object, str], by: str | None = None) -> File:
+        """Rows of one suite, as one step to undo. `notes` go by a row's key; without one, an earlier note stays."""
+        new = [row.new_decision(verdict, by or self.user, notes.get(row.key)) for row in rows]
+        dataset = self.writable_dataset(rows[0].suite)
+        self._keep(rows[0].suite, dataset_edits.write_decisions(dataset, new, self.runs_folder), rows[0])
         return dataset.file
 
-    def undo(self) -> Row | None:
-        """The row that was taken back, if there was one."""
-        if not self._undo:
+    def note(self, suite_id: str, case_id: str, text: str, output: Json = None) -> None:
+        """A remark with no verdict, on the case or on one answer to it."""
+        note = Note(text, self.user, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", output)
+        self._keep(suite_id, dataset_edits.add_note(self.writable_dataset(suite_id), case_id, note, self.runs_folder))
+
+    def tag(self, suite_id: str, case_ids: Iterable[str], name: str, *, remove: bool = False) -> None:
+        write = dataset_edits.remove_tag if remove else dataset_edits.add_tag
+        self._keep(suite_id, write(self.writable_dataset(suite_id), case_ids, name, self.runs_folder))
+
+    def tags_in_use(self, suite_id: str) -> list[str]:
+        """The most used first."""
+        uses = Counter(tag for case in self.annotations(suite_id).cases.values() for tag in case.tags)
+        return [tag for tag, _ in uses.most_common()]
+
+    def add_case(self, suite_id: str, line: JsonObject) -> None:
+        """`line` is such as {"id", "input", "expect"}."""
+        self._keep(suite_id, dataset_edits.append_case(self.writable_dataset(suite_id), line, self.runs_folder))
+
+    def delete_case(self, suite_id: str, case_id: str) -> None:
+        self._keep(suite_id, dataset_edits.delete_case(self.writable_dataset(suite_id), case_id, self.runs_folder))
+
+    def undo(self) -> DatasetWrite | None:
+        """Takes back the last of the writes above, if there is one."""
+        if not self._writes:
             return None
-        row, edit = self._undo[-1]
-        dataset = self._writable(row.suite)
+        last = self._writes[-1]
+        dataset = self.writable_dataset(last.suite)
         # A broken or read-only file can be mended, and the step then tried again.
         read_dataset(dataset.file, dataset)
         dataset.file.require_writable()
-        self._undo.pop()
-        undo_decisions(dataset, edit, self.bench.store.folder)
-        self._follow(dataset, row.case_id)
-        return row
+        self._writes.pop()
+        dataset_edits.undo(dataset, last.edit, self.runs_folder)
+        self._follow(last)
+        return last
 
-    def _writable(self, suite_id: str) -> Dataset:
+    def writable_dataset(self, suite_id: str) -> Dataset:
         dataset = self.suite(suite_id).dataset if suite_id in self.runs else None
         if dataset is None or not dataset.takes_decisions:
             remedy = "Give it one with `punica-evals import`."
-            raise bad(f"decisions are kept in a jsonl dataset, and '{suite_id}' has none", remedy)
+            raise bad(f"decisions, tags and notes are kept in a jsonl dataset, and '{suite_id}' has none", remedy)
         return dataset
 
-    def _follow(self, dataset: Dataset, case_id: str) -> None:
+    def _keep(self, suite_id: str, edit: Edit, row: Row | None = None) -> None:
+        self._writes.append(write := DatasetWrite(suite_id, edit, row))
+        self._follow(write)
+
+    def _follow(self, write: DatasetWrite) -> None:
         """Several suites may share a dataset, and another process may have decided other cases meanwhile."""
-        known = self._decisions.setdefault(dataset.file.path.resolve(), {})
-        now = {case.id: case.decisions for case in dataset.cases.values() if case.decisions}
-        changed = {case_id, *(name for name in known.keys() | now.keys() if known.get(name) != now.get(name))}
-        self.last_decided = changed
-        known.clear()
-        known.update(now)
+        annotations = self.annotations(write.suite)
+        changed = annotations.update(self.suite(write.suite).dataset.cases.values())
+        self.last_decided = changed.union(write.edit.case_ids)
         for state in [*self._opened, *(state for runs in self.runs.values() for state in runs.states)]:
-            for name in changed if state.decisions is known else ():
-                state.decisions_changed(name)
+            if state.annotations is annotations:
+                for case_id in changed:
+                    state.decisions_changed(case_id)

@@ -14,7 +14,8 @@ from punica_evals_tui.hub.analysis.baseline_entry import entry_for
 from punica_evals_tui.hub.analysis.compare import against
 from punica_evals_tui.hub.analysis.totals import RunningTotals
 from punica_evals_tui.hub.review.agreement import Agreement, Disagreement, agreement
-from punica_evals_tui.hub.review.awaiting import Decisions, Review, Row, with_verdicts
+from punica_evals_tui.hub.review.awaiting import Review, Row, with_verdicts
+from punica_evals_tui.operations.annotations import Annotations
 from punica_evals_tui.store.baseline import Baseline
 from punica_evals_tui.store.case_index import MarkCounts, mark_counts
 from punica_evals_tui.store.records import SuiteRecord
@@ -32,8 +33,10 @@ class SuiteState:
     It shows the run as it was when first read: make a new one to see how a run in progress went on.
     """
 
-    def __init__(self, record: SuiteRecord, decisions: Decisions, variant: str | None = None) -> None:
-        self.record, self.decisions, self.variant = record, decisions, variant
+    def __init__(self, record: SuiteRecord, annotations: Annotations | None = None, variant: str | None = None) -> None:
+        self.record, self.variant = record, variant
+        self.annotations = annotations or Annotations()
+        self.decisions = self.annotations.decisions
         self._variants: dict[str | None, SuiteState] = {variant: self}
 
     @property
@@ -68,7 +71,7 @@ class SuiteState:
     def of_variant(self, variant: str | None) -> "SuiteState":
         """The same suite, with that variant's samples and figures. None is the reference."""
         if variant not in self._variants:
-            self._variants[variant] = other = SuiteState(self.record, self.decisions, variant)
+            self._variants[variant] = other = SuiteState(self.record, self.annotations, variant)
             other._variants = self._variants
         return self._variants[variant]
 
@@ -159,15 +162,15 @@ class SuiteState:
 
     def annotated(self) -> list[str]:
         """The run's cases that have a decision, a tag or a note."""
-        return [case_id for case_id in self.decisions if case_id in self._stored_counts]
+        return [case_id for case_id in self.annotations.cases if case_id in self._stored_counts]
 
     def tags(self, case_id: str) -> tuple[str, ...]:
         """As the dataset has them now."""
-        return ()
+        return self.annotations.tags(case_id)
 
     def notes(self, case_id: str) -> tuple[str, ...]:
         """What people wrote about the case, with or without a verdict."""
-        return tuple(decision.note for decision in self.decisions.get(case_id, ()) if decision.note)
+        return self.annotations.notes(case_id)
 
     def samples_of(self, case_id: str) -> list[Sample]:
         return self.record.samples(case_id, self.variant)
@@ -231,7 +234,7 @@ class SuiteState:
     def reopened(self) -> "SuiteState":
         """The same, with a connection of its own to the record. Two threads must never share one."""
         record = SuiteRecord(RunFile(self.record.run.folder), self.record.index, self.record.status)
-        return SuiteState(record, self.decisions).of_variant(self.variant)
+        return SuiteState(record, self.annotations).of_variant(self.variant)
 
     def read_ahead(self) -> None:
         """On another thread: read what listing its cases and its awaiting rows will need."""

@@ -1,0 +1,25 @@
+"""Setting up a process that is ours alone. The Python API leaves its host's as it is."""
+
+import os
+
+from punica_evals_tui.gateway.transports import child
+
+# Names the file that --verbose writes to, for the process that makes the panel's runs.
+_LOG_VARIABLE = "PUNICA_DEBUG_LOG"
+
+
+def set_up_process() -> None:
+    child.is_on = True
+    if path := os.environ.pop(_LOG_VARIABLE, None):
+        start_log(path)
+
+
+def start_log(path: str | None = None) -> None:
+    from punica_evals_tui.gateway import debug_log
+
+    debug_log.start_log(path)
+
+
+def pass_log_on(path: str) -> None:
+    """The process that makes the panel's runs will log to that file."""
+    os.environ[_LOG_VARIABLE] = path
