@@ -36,6 +36,8 @@ class Catalog:
         for with_headers in (*workspace.profiles.all, *filter(None, servers)):
             variables += secrets.keys_in(with_headers.headers)
         secrets.register_environment(variables, self.environment)
+        for profile in workspace.profiles.all:
+            secrets.register_written(profile.extra_body)
 
     def __contains__(self, capability: str) -> bool:
         return capability in self._makers
@@ -69,6 +71,7 @@ class Catalog:
         return self._made.get(capability)
 
     def declare(self, config: CapabilityConfig, place: Place) -> Endpoint:
+        secrets.register_written(config.model_dump(mode="json", include={"command", "http", "mcp"}))
         policy = Policy(
             config.concurrency,
             config.timeout_seconds,

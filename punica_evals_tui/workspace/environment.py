@@ -7,12 +7,12 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from punica_evals_tui.datatypes import limits
-from punica_evals_tui.datatypes.errors import BadInput, bad
+from punica_evals_tui.datatypes.errors import BadInput, Place, bad
 from punica_evals_tui.workspace.disk import File
 
 PATH = ".env"
@@ -35,14 +35,18 @@ def _real(name: str) -> str | None:
     return None if name in _applied else os.environ.get(name)
 
 
-class _Content(NamedTuple):
+@dataclass
+class _Content:
     """What a `.env` holds."""
 
+    # All that the file gives, also where the real environment wins.
+    written: dict[str, str] = field(default_factory=dict)
     # Of the names that the real environment lacks.
-    supplied: dict[str, str]
+    supplied: dict[str, str] = field(default_factory=dict)
     # The names whose value in force is written in the file itself, not taken from the real environment.
-    own: set[str]
-    warnings: list[str]
+    own: set[str] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
+    unreadable: BadInput | None = None
 
 
 class Environment:
@@ -57,13 +61,17 @@ class Environment:
 
     @cached_property
     def _content(self) -> _Content:
-        content = _Content({}, set(), [])
+        content = _Content()
         # A folder of that name is a virtual environment.
         if self._root and os.path.isfile(self._root / PATH):  # noqa: PTH113
             try:
                 _read(File.under(self._root, PATH), content)
             except BadInput as error:
-                content = _Content({}, set(), [f"{error} None of its variables is used"])
+                content = _Content(unreadable=error)
+        elif self._root and (self._root / PATH).is_fifo():
+            # Reading it could wait for good.
+            remedy = "Export its variables instead, and rename it."
+            content.unreadable = bad("this is a pipe, which is not read", remedy, Place(PATH))
         for url, key in ((f"{vendor}_BASE_URL", f"{vendor}_API_KEY") for vendor in _VENDORS):
             if url in content.supplied and key not in content.own and (_real(key) or content.supplied.get(key)):
                 del content.supplied[url]
@@ -74,6 +82,10 @@ class Environment:
     def names(self) -> list[str]:
         """Those that `.env` supplies."""
         return sorted(self._content.supplied)
+
+    @property
+    def written(self) -> dict[str, str]:
+        return self._content.written
 
     @property
     def warnings(self) -> list[str]:
@@ -96,7 +108,12 @@ class Environment:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """Puts the variables in os.environ for the length of a run, for capabilities in this process."""
+        """Puts the variables in os.environ for the length of a run, for capabilities in this process.
+
+        Raises BadInput where the file can't be read: without it, a run might ask another server or model.
+        """
+        if self._content.unreadable:
+            raise self._content.unreadable
         wanted = {name: value for name, value in self._content.supplied.items() if not _NOT_FOR_US.fullmatch(name)}
         with _applying:
             names = [name for name in wanted if _real(name) is None]
@@ -122,7 +139,7 @@ def ignored_address(url_variable: str, key_variable: str) -> str:
 
 def _read(file: File, content: _Content) -> None:
     from dotenv.parser import parse_stream
-    from dotenv.variables import Variable, parse_variables
+    from dotenv.variables import Literal, Variable, parse_variables
 
     total = 0
     for binding in parse_stream(io.StringIO(file.read_text(limits.YAML_BYTES), newline=None)):
@@ -134,7 +151,8 @@ def _read(file: File, content: _Content) -> None:
         if name is None or text is None or "=" in name or "\0" in name + text:
             content.warnings.append(f"{place}: this line is ignored. Write it as NAME=value, and close any quote")
             continue
-        parts = list(parse_variables(text))
+        is_single_quoted = typed.partition("=")[2].lstrip(" \t").startswith("'")
+        parts = [Literal(text)] if is_single_quoted else list(parse_variables(text))
         read = {part.name: _real(part.name) for part in parts if isinstance(part, Variable)}
         real = {other: value for other, value in read.items() if value is not None}
         known = {other: content.supplied[other] for other in read if other in content.supplied} | real
@@ -146,6 +164,7 @@ def _read(file: File, content: _Content) -> None:
         value = "".join(pieces)
         if (total := total + len(value)) > limits.YAML_BYTES:
             raise bad(f"its values add up to more than {limits.YAML_BYTES // limits.MB} MB", "Shorten them.", place)
+        content.written[name] = value
         borrows = any(other not in content.own for other in known)
         if _real(name) is None:
             content.supplied[name] = value

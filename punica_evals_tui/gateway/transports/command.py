@@ -63,7 +63,7 @@ class CommandEndpoint(JsonEndpoint):
 
     def settings(self) -> dict[str, Json]:
         code = " ".join(filter(None, map(code_hash, dict.fromkeys(self._programs() + self._scripts()))))
-        return {"command": secrets.redact_answer(self.argv), "code": code or None}
+        return {"command": secrets.strike([*self.argv]), "code": code or None}
 
     def source(self) -> Place | None:
         root = self.modules.root

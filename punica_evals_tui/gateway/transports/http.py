@@ -91,7 +91,7 @@ class HttpEndpoint(ServerEndpoint, JsonEndpoint):
             "method": None if config.method == "POST" else config.method,
             # As a hash, since it may hold a key.
             "query": jsontext.digest(query) if has_syntax(query) else None,
-            "body": config.body,
+            "body": secrets.strike(config.body),
         }
         return {"url": shown_url(config.url)} | {name: value for name, value in shaping.items() if value is not None}
 

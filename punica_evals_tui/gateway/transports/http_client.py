@@ -65,9 +65,9 @@ class Server:
         if given.userinfo:
             self._headers["Authorization"] = basic_auth(given.username, given.password)
         self._headers.update(headers)
-        secrets.register_in_url(url)
-        for proxy in getproxies().values():
-            secrets.register_in_url(proxy)
+        for name, value in given.params.multi_items():
+            if secrets.SECRET_NAME.search(name):
+                secrets.register(value)
         try:
             self._client = _Client(verify=tls or _trusted(given), trust_env=not _in_no_proxy_range(given.host))
         except (httpx.InvalidURL, ValueError):

@@ -1,19 +1,21 @@
 """What every endpoint behind HTTP shares: posting JSON, and reading a refusal."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import Place
-from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import Callee
+from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, too_large
 from punica_evals_tui.gateway.transports.statuses import error_in, failure
 from punica_evals_tui.workspace.connection import host_of as host_of
 from punica_evals_tui.workspace.environment import Environment
 
 if TYPE_CHECKING:
+    import httpx
+
+    from punica_evals_tui.gateway.streams import StreamReader
     from punica_evals_tui.gateway.transports.http_client import Response, Server
 
 
@@ -57,13 +59,34 @@ class ServerEndpoint(Callee, ABC):
         """The body of the reply. Raises Refused where the server answers with an error."""
         return self.body_of(await self.server().send(jsontext.dumps(payload)))
 
-    async def post_streamed(self, payload: Json, take: Callable[[bytes], object]) -> None:
-        """Gives `take` each piece of the reply as it arrives, until that returns True. Raises as `post` does."""
+    async def post_streamed(self, payload: Json, reader: "StreamReader", context: CallContext) -> JsonObject:
+        """The whole reply that `reader` makes of the stream. Raises as `post` does."""
         server = self.server()
         response = await server.open(server.request("POST", json_text=jsontext.dumps(payload)))
+        return await self.read_stream(response, reader, context)
+
+    async def read_stream(self, response: "httpx.Response", reader: "StreamReader", context: CallContext) -> JsonObject:
+        from punica_evals_tui.gateway.streams import StreamFault
+
+        server = self.server()
         if not response.is_success:
             self.body_of(await server.read(response))
-        await server.read_chunks(response, take, 8 * limits.ANSWER_BYTES)
+
+        def take(chunk: bytes) -> None:
+            reader.feed(chunk)
+            if reader.has_output:
+                context.note_first_token()
+
+        try:
+            await server.read_chunks(response, take, limits.STREAM_BYTES)
+            reply = reader.finish()
+        except StreamFault as fault:
+            if self.is_model and fault.error:
+                raise failure(200, {}, {"error": fault.error}, server.host, from_model=True) from None
+            raise CallError(str(fault), retry=True) from None
+        if jsontext.exceeds_bytes(reply, limits.ANSWER_BYTES):
+            raise too_large()
+        return reply
 
     def body_of(self, response: "Response") -> Json:
         body = jsontext.json_or_text(response.text)
