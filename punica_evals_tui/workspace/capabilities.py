@@ -1,14 +1,14 @@
 """`.punica/capabilities.yaml`: the workspace's own targets and engines."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place
-from punica_evals_tui.datatypes.jsontext import Json, is_number
-from punica_evals_tui.datatypes.model import new_list
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import is_number
 from punica_evals_tui.workspace.urls import HttpUrl
 from punica_evals_tui.workspace.validation import (
     Concurrency,
@@ -32,12 +32,12 @@ def _function_reference(text: str) -> str:
     return text
 
 
-def _argument(value: Any) -> Any:
+def _argument(value: object) -> object:
     # `[sleep, 5]` is natural to type. A float stays an error: 1.10 would lose its zero.
     return str(value) if is_number(value) and isinstance(value, int) else value
 
 
-def _no_shell(value: Any) -> Any:
+def _no_shell(value: object) -> object:
     if isinstance(value, str):
         raise invalid("must be a list, as no shell is used", "Write it like [node, tools/tone.mjs].")
     return value
@@ -78,10 +78,9 @@ class McpConfig(Strict):
         return self
 
 
-class CapabilityConfig(Strict):
-    """One entry of `capabilities`."""
+class CapabilitySettings(Strict):
+    """How a capability is called. A suite's `target` may hold these keys itself."""
 
-    id: Name
     description: str = ""
     python: Annotated[str, AfterValidator(_function_reference)] | None = None
     command: Command | None = None
@@ -92,6 +91,12 @@ class CapabilityConfig(Strict):
     max_retries: Retries = Field(4, description="For http only.")
     requests_per_minute: PerMinute | None = None
     approval: Literal["step", "none"] = Field("none", description="step: a person approves each call.")
+
+
+class CapabilityConfig(CapabilitySettings):
+    """One entry of `capabilities`."""
+
+    id: Name
 
     @model_validator(mode="after")
     def _one_way_to_call(self) -> Self:
@@ -104,7 +109,7 @@ class CapabilitiesConfig(Strict):
     """The whole of capabilities.yaml."""
 
     version: Version = 1
-    capabilities: list[CapabilityConfig] = Field(default_factory=new_list)
+    capabilities: list[CapabilityConfig] = Field(default_factory=list)
 
 
 def parse_capabilities(document: Document) -> list[tuple[CapabilityConfig, Place]]:
