@@ -6,7 +6,8 @@ from collections.abc import Callable
 from rich.text import Text
 
 from punica_evals_tui.datatypes.errors import count, some
-from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text, is_number
 from punica_evals_tui.display.tables import Outline
 from punica_evals_tui.display.text import block, line, one_line
 from punica_evals_tui.display.timeline import arguments_text, differing_arguments
@@ -14,7 +15,7 @@ from punica_evals_tui.display.timeline import arguments_text, differing_argument
 _ROWS = 100
 _RIGHT_FIELDS_NAMED = 8
 _GOOD, _BAD, _NEUTRAL = ("✓ ", "green"), ("✗ ", "red"), ("· ", "dim")
-Rows = list[dict[str, Json]]
+Rows = list[JsonObject]
 
 
 def _marked(mark: tuple[str, str], text: str, style: str = "") -> Text:
@@ -76,10 +77,10 @@ def _wrong_call(expected: Json, actual: Json) -> Outline:
 def _ranked(rows: Rows) -> Outline:
     outline = Outline()
     for row in rows[:_ROWS]:
-        relevant = is_number(row["grade"]) and row["grade"] > 0
+        relevant = is_number(grade := row["grade"]) and grade > 0
         head = _marked(_GOOD if relevant else _NEUTRAL, f"{row['rank']:>2}  {row['id']}", "bold" if relevant else "")
-        grade = f"  relevant, grade {row['grade']}" if row["grade"] != 1 else "  relevant"
-        outline.add(0, head + line(grade if relevant else "", "green"))
+        remark = "  relevant" if grade == 1 else f"  relevant, grade {grade}"
+        outline.add(0, head + line(remark if relevant else "", "green"))
         outline.add(3, line(as_text(row.get("text") or ""), "dim"))
     return outline.add(0, None if rows else Text("no source was found", "dim"))
 
@@ -104,24 +105,30 @@ _SHAPES: dict[str, tuple[set[str], Callable[[Rows], Outline]]] = {
 }
 
 
-def _fits(key: str, rows: Json) -> bool:
-    if key not in _SHAPES or not isinstance(rows, list):
-        return False
-    if key == "ranked" and not all(isinstance(row, dict) and is_number(row.get("rank")) for row in rows):
-        return False
-    return all(isinstance(row, dict) and _SHAPES[key][0] <= row.keys() for row in rows)
+def _rows_of(key: str, value: Json) -> Rows | None:
+    """None unless the value has the shape that goes with its key."""
+    if key not in _SHAPES or not isinstance(value, list):
+        return None
+    rows = [row for row in value if isinstance(row, dict) and _SHAPES[key][0] <= row.keys()]
+    if key == "ranked" and not all(is_number(row["rank"]) for row in rows):
+        return None
+    return rows if len(rows) == len(value) else None
 
 
 def detail_view(detail: Json, *, others: bool = True) -> Outline:
     """What has no known shape follows as YAML, unless `others` is false."""
-    outline, rest = Outline(), detail
-    if isinstance(detail, dict):
-        rest = {key: value for key, value in detail.items() if not _fits(key, value)}
-        for key in (key for key in detail if key not in rest):
-            outline.extend(_SHAPES[key][1](detail[key]))
-            if len(detail[key]) > _ROWS:
-                outline.add(0, Text(f"{len(detail[key]):,} in all: see `show --json`", "italic dim"))
-        if _fits("ranked", detail.get("ranked")) and isinstance(rest.get("missing"), list):
-            missing = some(map(as_text, rest.pop("missing")), 20)
-            outline.add(0, _marked(_BAD, "relevant, and not found: ", "red") + line(missing) if missing else None)
-    return outline.add(0, block(rest, "dim") if others and rest not in (None, {}) else None)
+    outline = Outline()
+    if not isinstance(detail, dict):
+        return outline.add(0, block(detail, "dim") if others and detail is not None else None)
+    rest: JsonObject = {}
+    for key, value in detail.items():
+        if (rows := _rows_of(key, value)) is None:
+            rest[key] = value
+            continue
+        outline.extend(_SHAPES[key][1](rows))
+        if len(rows) > _ROWS:
+            outline.add(0, Text(f"{len(rows):,} in all: see `show --json`", "italic dim"))
+    if "ranked" in detail.keys() - rest.keys() and isinstance(rest.get("missing"), list):
+        missing = some(map(as_text, list_or_empty(rest.pop("missing"))), 20)
+        outline.add(0, _marked(_BAD, "relevant, and not found: ", "red") + line(missing) if missing else None)
+    return outline.add(0, block(rest, "dim") if others and rest else None)

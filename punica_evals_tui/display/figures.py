@@ -20,38 +20,65 @@ MARKS = {
 CHANGE_STYLES = {"worse": "bold red", "better": "bold green", "same": "dim", "unclear": "yellow"}
 # Short of a full cell, so that the sparklines of a table don't run together.
 _BARS = "▁▂▃▄▅▆"
+# A suite that can't see a drop of ten points is too small to guard against most regressions.
+_USEFUL_DROP = 0.1
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
+    """Never rounded to 0 or to 1, which would say that nothing passed, or everything."""
     if value is None:
         return NONE
     sign, size = "+" if signed and value else "", abs(value)
     if size >= 1e7 or 0 < size < 0.0005:
         return f"{value:{sign}.1e}"
-    digits = 0 if size >= 100 else 3 if 0 < size < 0.005 or 0.995 <= size < 1 else 2
-    # Never rounded up to 1, which would say that everything passed.
-    return f"{math.copysign(0.999, value) if 0.999 < size < 1 else value:{sign}.{digits}f}"
+    if 0.999 < size < 1:
+        return f"{math.copysign(0.999, value):{sign}.3f}"
+    if 0 < size < 0.005 or 0.995 <= size < 1:
+        return f"{value:{sign}.3f}"
+    return f"{value:{sign}.{0 if size >= 100 else 2}f}"
+
+
+def span(ends: tuple[float, float] | None, *, signed: bool = False) -> str:
+    return " to ".join(number(end, signed=signed) for end in ends) if ends else NONE
 
 
 def interval(metric: Metric) -> str:
-    return " to ".join(map(number, metric.interval)) if metric.interval else NONE
+    return span(metric.interval)
 
 
 def threshold(bound: Threshold | None) -> str:
     if bound is None:
         return NONE
-    parts = [f"{sign}{value:g}" for sign, value in ((">=", bound.min), ("<=", bound.max)) if value is not None]
-    figure = [bound.figure] * (bound.figure != "mean")
-    category = [f"in {bound.category}"] * (bound.category is not None)
-    return " ".join(figure + parts + ["no drop"] * bound.no_regression + category)
+    parts = []
+    if bound.min is not None:
+        parts.append(f"at least {bound.min:g}")
+    if bound.max is not None:
+        parts.append(f"at most {bound.max:g}")
+    if bound.no_regression:
+        parts.append("no worse")
+    figure = "" if bound.figure == "mean" else f"{bound.figure} "
+    category = "" if bound.category is None else f" in {bound.category}"
+    return figure + ", ".join(parts) + category
 
 
-def money(usd: float | None) -> str:
+def change_word(metric: Metric) -> str:
+    """In JSON, both ways of not knowing are `unclear`."""
+    if metric.change != "unclear":
+        return metric.change or NONE
+    return "too few to tell" if metric.detectable is None or metric.detectable > _USEFUL_DROP else "within noise"
+
+
+def money(usd: float | None, *, estimated: bool = False) -> str:
+    """An estimate comes from a list of known prices, not from the server or the user's own `price`."""
     if usd is None:
         return "unknown"
     if 0 < usd < 0.000001:
-        return "under $0.000001"
-    return f"${usd:,.2f}" if usd >= 1 or not usd else f"${usd:.4f}" if usd >= 0.001 else f"${usd:.6f}"
+        amount = "under $0.000001"
+    elif 0 < usd < 1:
+        amount = f"${usd:.4f}" if usd >= 0.001 else f"${usd:.6f}"
+    else:
+        amount = f"${usd:,.2f}"
+    return f"{amount} (estimated)" if estimated else amount
 
 
 def duration(seconds: float) -> str:
@@ -100,10 +127,18 @@ def _scale(values: Iterable[float | None]) -> tuple[float, float]:
     return (0, 1) if low >= 0 and high <= 1 else (low, high if high > low else low + 1)
 
 
-def sparkline(values: Sequence[float | None]) -> str:
-    """Scores from 0 to 1 keep that scale, so that noise doesn't look like a cliff."""
-    low, high = _scale(values)
-    return "".join(" " if v is None else _BARS[round((v - low) / (high - low) * (len(_BARS) - 1))] for v in values)
+def sparkline(values: Sequence[float | None]) -> Text:
+    """Scaled to its data. The lowest and highest value stand beside it, so that noise doesn't pass for a cliff."""
+    if not (known := [value for value in values if value is not None]):
+        return Text()
+    low, high = min(known), max(known)
+
+    def bar(value: float) -> str:
+        height = (value - low) / (high - low) if high > low else 0.5
+        return _BARS[round(height * (len(_BARS) - 1))]
+
+    bars = "".join(" " if value is None else bar(value) for value in values)
+    return Text.assemble((bars, "blue"), (f" {span((low, high)) if high > low else number(low)}", "dim"))
 
 
 def interval_bar(metric: Metric, width: int) -> Text:

@@ -27,7 +27,10 @@ def stack(*parts: RenderableType | None) -> Group:
 
 def spaced(parts: Iterable[RenderableType | None]) -> Group:
     """Like `stack`, with a blank line between them."""
-    return Group(*[piece for part in parts if part for piece in (Text(), part)][1:])
+    pieces: list[RenderableType] = []
+    for part in filter(None, parts):
+        pieces += [Text(), part] if pieces else [part]
+    return Group(*pieces)
 
 
 class Columns(NamedTuple):
@@ -92,7 +95,7 @@ class Clipped(NamedTuple):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         shown = list(islice(lines_of(self.content, console, options.max_width), self.most + 1))
         cut = len(shown) > self.most
-        for row in shown[: self.most - cut]:
+        for row in shown[: self.most - 1] if cut else shown:
             yield from (*row, Segment.line())
         if cut:
             yield Text(self.remark, "italic dim")

@@ -21,7 +21,7 @@ def sparklines(newest_first: Sequence[SuiteResult], most: int = 30) -> Text:
     rows = []
     for name in metrics.shown_metrics(runs[-1]) if runs else ():
         means = [result.metrics[name].mean if name in result.metrics else None for result in runs]
-        rows.append([line(name), Text(figures.sparkline(means), "blue"), number(means[-1])])
+        rows.append([line(name), figures.sparkline(means), number(means[-1])])
     return table([], rows)
 
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
-from punica_evals_tui.datatypes.jsontext import Json, json_or_text
-from punica_evals_tui.display.text import safe
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import json_or_text
+from punica_evals_tui.display.text import safe, with_files_named
 
 PREVIEW_CHARACTERS = 20_000
 # Past this, an answer is shown as typed, since parsing it would hold up the screen.
@@ -29,8 +30,9 @@ class Rendered:
     most: int = PREVIEW_CHARACTERS
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        is_text = isinstance(self.value, str)
-        whole = self.value if is_text else json.dumps(self.value, ensure_ascii=False)
+        value = with_files_named(self.value)
+        is_text = isinstance(value, str)
+        whole = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         text = safe(whole[: self.most])
         if not whole.strip():
             yield Text("(empty)", "italic dim")
@@ -66,12 +68,18 @@ def _json_lines(text: str) -> Iterator[Text]:
             yield row
             depth -= 1
             row = Text("  " * depth)
-        style = (
-            "dim" if token[0] in "{}[],:" else "blue" if following == ":" else "green" if token[0] == '"' else "yellow"
-        )
-        row.append(": " if token == ":" else token, style)
+        row.append(": " if token == ":" else token, _token_style(token, following))
         if token in ("{", "[", ","):
             yield row
-            depth += token != ","
+            if token != ",":
+                depth += 1
             row = Text("  " * depth)
     yield row
+
+
+def _token_style(token: str, following: str) -> str:
+    if token[0] in "{}[],:":
+        return "dim"
+    if following == ":":
+        return "blue"
+    return "green" if token.startswith('"') else "yellow"

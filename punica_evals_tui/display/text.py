@@ -5,13 +5,15 @@ import re
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.messages import Attachment
 
 # Controls (ESC and C1 among them), bidi overrides, separators, and what can't be encoded.
 _UNSAFE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
 _SHOWN_AT_MOST = 20_000
+_DATA_URL = re.compile(r"data:([\w.+-]+/[\w.+-]+);base64,([A-Za-z0-9+/=]{200,})")
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -59,8 +61,29 @@ def ends(left: Text, right: Text, width: int) -> Text:
     return Text.assemble(fitted(left, width - right.cell_len - 1), " ", right) if right else fitted(left, width)
 
 
+def file_label(name: str, size: int) -> str:
+    amount = f"{size / 1024**2:.1f} MB" if size >= 1024**2 else f"{size / 1024:.0f} KB" if size >= 1024 else f"{size} B"
+    return f"[{name}, {amount}]"
+
+
+def with_files_named(value: Json) -> Json:
+    """Each attachment and data URL becomes its name and size. Their bytes say nothing, and would hold up a screen."""
+    if isinstance(value, str):
+        return _DATA_URL.sub(lambda url: file_label(url[1], len(url[2]) * 3 // 4), value)
+    if attachment := Attachment.from_json(value):
+        return file_label(attachment.name, attachment.size)
+    if isinstance(value, list):
+        return [with_files_named(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get("type") == "base64" and isinstance(data := value.get("data"), str):  # as Anthropic writes a file
+        return file_label(str(value.get("media_type", "a file")), len(data) * 3 // 4)
+    return {key: with_files_named(item) for key, item in value.items()}
+
+
 def value_text(value: Json) -> str:
     """Text as it is; anything else as YAML, which reads better than JSON."""
+    value = with_files_named(value)
     if isinstance(value, str):
         return value
     import yaml

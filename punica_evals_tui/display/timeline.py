@@ -1,15 +1,20 @@
 """A conversation as a timeline, and where it left another's path. Tool calls are its numbered steps."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
+from rich.style import Style
 from rich.text import Text
 
-from punica_evals_tui.datatypes.jsontext import Json, as_text, same_json
+from punica_evals_tui.datatypes.json_values import Json, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text, same_json
+from punica_evals_tui.datatypes.messages import Message, ToolCall
 from punica_evals_tui.datatypes.samples import Sample
-from punica_evals_tui.datatypes.traces import Message, ToolCall
 from punica_evals_tui.display import figures
+from punica_evals_tui.display.answers import content
 from punica_evals_tui.display.tables import Outline
 from punica_evals_tui.display.text import block, line, plain
 from punica_evals_tui.operations.suite_state import SuiteState
@@ -33,11 +38,11 @@ def folded(text: str, unfolded: bool, hint: str, style: str = "") -> Text:
 
 
 def _facts(message: Message | None) -> Text:
-    seconds, cost = (message.seconds, message.cost_usd) if message else (None, None)
-    facts = [
-        *([] if seconds is None else [figures.duration(seconds)]),
-        *([] if cost is None else [figures.money(cost)]),
-    ]
+    facts = []
+    if message and message.seconds is not None:
+        facts.append(figures.duration(message.seconds))
+    if message and message.cost_usd is not None:
+        facts.append(figures.money(message.cost_usd))
     return line(f"  {', '.join(facts)}", "dim") if facts else Text()
 
 
@@ -45,14 +50,6 @@ def arguments_text(arguments: Json) -> str:
     if not isinstance(arguments, dict):
         return "" if arguments is None else as_text(arguments)
     return ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in arguments.items())
-
-
-def _content(message: Message) -> str:
-    """Blocks that are not text, such as an image, are named."""
-    if not isinstance(message.content, list):
-        return "" if message.content is None else as_text(message.content)
-    kinds = [part.get("type") if isinstance(part, dict) else "data" for part in message.content]
-    return " ".join(filter(None, [message.text, *(f"[{kind}]" for kind in kinds if kind != "text")]))
 
 
 def _results(messages: Sequence[Message]) -> Iterator[tuple[Message, list[Message | None]]]:
@@ -73,25 +70,56 @@ def _results(messages: Sequence[Message]) -> Iterator[tuple[Message, list[Messag
 
 
 def timeline(messages: Sequence[Message], *, unfolded: bool = False, hint: str = "", marked: int = 0) -> Outline:
-    """`hint` says how to unfold what is long. `marked` is the step that left the baseline's path."""
+    """`hint` says how to unfold what is long. The step `marked`, which `faulty_step` gives, is always unfolded.
+
+    The first line of each call has its step under "call" in its style's meta.
+    """
     outline, step = Outline(), 0
     for message, results in _results(messages):
         outline.add(0, line(message.role, _ROLE_STYLES.get(message.role, "bold dim")) + _facts(message))
-        if (content := _content(message)) or not message.tool_calls:
+        if (said := content(message)) or not message.tool_calls:
             spoken = message.role in _ROLE_STYLES
-            outline.add(1, folded(content, unfolded or spoken, hint, "" if spoken else "dim"))
+            outline.add(1, folded(said, unfolded or spoken, hint, "" if spoken else "dim"))
         for call, result in zip(message.tool_calls, results, strict=True):
             step += 1
+            whole = unfolded or step == marked
             head = line(f"{step} → ", "dim") + line(call.name, "bold cyan") + _facts(result)
-            outline.add(1, head + line("  ◀ the path changes here" if step == marked else "", "bold red"))
+            if step == marked:
+                head += line("  ◀ the faulty call", "bold red")
+            head.stylize(Style.from_meta({"call": step}))
+            outline.add(1, head)
             if arguments := arguments_text(call.arguments):
-                outline.add(3, folded(arguments, unfolded, hint))
+                outline.add(3, folded(arguments, whole, hint))
             if result is None:
                 outline.add(2, Text("← no result", "italic dim"))
             else:
                 sign, style = ("✗ error: ", "red") if result.is_error else ("← ", "dim")
-                outline.add(2, line(sign, style) + folded(_content(result), unfolded, hint, style))
+                outline.add(2, line(sign, style) + folded(content(result), whole, hint, style))
     return outline
+
+
+def faulty_step(sample: Sample, left: "Departure | None" = None) -> int:
+    """The first call that a check found wrong, else the one that left the earlier path. 0 where there is none."""
+    made = sample.trace.tool_calls
+    # The timeline also numbers the calls in the case's input, which come before the target's own.
+    given = max(sum(len(message.tool_calls) for message in sample.trace.messages) - len(made), 0)
+    for verdict in sample.verdicts.values():
+        rows = list_or_empty(object_or_empty(verdict.detail).get("calls")) if verdict.passed is False else []
+        if steps := _wrong_calls(made, rows):
+            return given + min(steps)
+    return given + left.step if left and left.sample == sample.number and left.now else 0
+
+
+def _wrong_calls(made: Sequence[ToolCall], rows: list[Json]) -> list[int]:
+    """Of two equal calls, the first counts as the right one."""
+    unclaimed, wrong = dict(enumerate(made, 1)), []
+    for row in sorted(map(object_or_empty, rows), key=lambda row: not row.get("ok")):
+        actual = ToolCall.from_json(row.get("actual"))
+        if step := next((step for step, call in unclaimed.items() if _same_call(call, actual)), 0):
+            del unclaimed[step]
+            if not row.get("ok"):
+                wrong.append(step)
+    return wrong
 
 
 @dataclass(frozen=True)
@@ -146,14 +174,14 @@ def _same_call(first: ToolCall, second: ToolCall) -> bool:
 def departure(before: Sample, now: Sample) -> Departure:
     """A result may hold a time or an id that always differs, so it counts only where the calls are all the same."""
     old, new = before.trace.tool_calls, now.trace.tool_calls
-    pairs = list(zip(old, new, strict=False))
-    differing = (n for n, (a, b) in enumerate(pairs) if not _same_call(a, b) or (a.error is None) != (b.error is None))
-    at = next(differing, len(pairs) if len(old) != len(new) else None)
-    if at is None:
-        at = next((n for n, (a, b) in enumerate(pairs) if _outcome(a) != _outcome(b)), None)
-    if at is None:
-        return Departure(now.number, 0, None, None)
-    return Departure(now.number, at + 1, next(iter(old[at:]), None), next(iter(new[at:]), None))
+    steps = list(enumerate(zip_longest(old, new), 1))
+    for step, (was, came) in steps:
+        if not (was and came and _same_call(was, came)) or (was.error is None) != (came.error is None):
+            return Departure(now.number, step, was, came)
+    for step, (was, came) in steps:
+        if _outcome(was) != _outcome(came):
+            return Departure(now.number, step, was, came)
+    return Departure(now.number, 0, None, None)
 
 
 def first_departure(before: SuiteState, now: SuiteState, case_id: str) -> Departure | None:
@@ -161,7 +189,7 @@ def first_departure(before: SuiteState, now: SuiteState, case_id: str) -> Depart
     old, new = _answered(before, case_id, "pass"), _answered(now, case_id, "fail")
     if not (old and new and any(sample.trace.tool_calls for sample in (*old, new[0]))):
         return None
-    return max((departure(sample, new[0]) for sample in old), key=lambda found: (not found.step, found.step))
+    return max((departure(sample, new[0]) for sample in old), key=lambda found: found.step or math.inf)
 
 
 def _answered(state: SuiteState, case_id: str, preferred: str) -> list[Sample]:

@@ -3,13 +3,13 @@
 from rich.text import Text
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.samples import Sample, Verdict
 from punica_evals_tui.display import answers, figures
 from punica_evals_tui.display.details import detail_view
 from punica_evals_tui.display.tables import Outline
 from punica_evals_tui.display.text import block, line, lines, plain
-from punica_evals_tui.display.timeline import Departure, is_conversation, timeline
+from punica_evals_tui.display.timeline import Departure, faulty_step, is_conversation, timeline
 from punica_evals_tui.operations.suite_state import SuiteState
 
 _SCORES_SHOWN = 12
@@ -35,9 +35,11 @@ def rest_of_reply(state: SuiteState, sample: Sample) -> Json:
 def _scores(said: Verdict, full: bool) -> Text:
     """Of many scores, the lowest."""
     scores = list(said.scores.items())
-    shown = scores if full or len(scores) <= _SCORES_SHOWN else sorted(scores, key=lambda s: s[1])[:_SCORES_SHOWN]
-    more = [f"and {len(scores) - len(shown):,} more, none lower"] * (len(shown) < len(scores))
-    return plain(", ".join([*(f"{name} {figures.number(score)}" for name, score in shown), *more]), "dim")
+    if not full and len(scores) > _SCORES_SHOWN:
+        scores = sorted(scores, key=lambda named: named[1])[:_SCORES_SHOWN]
+    text = ", ".join(f"{name} {figures.number(score)}" for name, score in scores)
+    left_out = len(said.scores) - len(scores)
+    return plain(f"{text}, and {left_out:,} more, none lower" if left_out else text, "dim")
 
 
 def verdicts(sample: Sample, *, full: bool = False) -> Outline:
@@ -53,7 +55,7 @@ def _sample(state: SuiteState, case: Case, sample: Sample, left: Departure | Non
     outline, messages = Outline(), state.messages_of(case, sample)
     left = left if left and left.sample == sample.number else None
     if messages and (full or is_conversation(messages)):
-        steps = timeline(messages, unfolded=full, hint=_HINT, marked=left.step if left else 0)
+        steps = timeline(messages, unfolded=full, hint=_HINT, marked=faulty_step(sample, left))
         outline.add(0, Text("conversation:", "dim")).extend(steps, 1).add(0, Text("answer:", "dim"))
     outline.add(0, answers.answer(sample))
     if (rest := rest_of_reply(state, sample)) is not None:
@@ -68,9 +70,12 @@ def case_text(state: SuiteState, case: Case, left: Departure | None, *, full: bo
     """`left` is where a regressed case left the earlier path."""
     variant = "" if state.variant is None else f" ({state.variant})"
     parts = [line(f"{state.id} / {case.id}{variant}", "bold"), answers.question(case)]
+    if tags := state.tags(case.id):
+        parts.append(line("tags: " + ", ".join(tags), "magenta"))
+    parts += [plain(f"note: {note}", "magenta") for note in state.notes(case.id)]
     marks = state.marks(case.id)
     for sample in state.samples_of(case.id):
-        facts = (marks[sample.number - 1], answers.call_facts(sample), "reused" * sample.trace.reused)
+        facts = (marks[sample.number - 1], answers.call_facts(sample))
         parts.append(answers.label(f"--- sample {sample.number}", ", ".join(filter(None, facts))))
         parts.append(_sample(state, case, sample, left, full).text())
     return lines(*parts, Text())

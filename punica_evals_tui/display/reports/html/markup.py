@@ -26,7 +26,7 @@ def _styled(text: Text) -> str:
     """A style's words become classes. Where styles overlap, the first holds."""
     plain, parts, at = text.plain, [], 0
     for start, end, style in sorted(text.spans, key=lambda span: span.start):
-        if start >= at and (classes := _classes(str(style))):
+        if start >= at and (classes := _classes(style if isinstance(style, str) else "")):
             parts += [_escaped(plain[at:start]), f'<span class="{classes}">{_escaped(plain[start:end])}</span>']
             at = end
     inner, classes = "".join([*parts, _escaped(plain[at:])]), _classes(str(text.style))
