@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from os.path import commonprefix
 
 from rich.text import Text
 
@@ -41,13 +40,18 @@ def word_diff(old: str, new: str) -> Text:
     return result
 
 
+def _common_start(first: str, second: str) -> int:
+    differing = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differing, min(len(first), len(second)))
+
+
 def changed_lines(old: str, new: str, width: int) -> list[str]:
     """Only the lines that differ, each behind - or +. A long one is cut to where the difference starts."""
     before, after, changed = old.splitlines(), new.splitlines(), []
     for action, i, j, m, n in difflib.SequenceMatcher(None, before, after).get_opcodes():
         if action == "equal":
             continue
-        alike = len(commonprefix([before[i], after[m]])) if action == "replace" else 0
+        alike = _common_start(before[i], after[m]) if action == "replace" else 0
         for sign, rows in (("-", before[i:j]), ("+", after[m:n])):
             for index, row in enumerate(rows):
                 start = alike - width // 4 if index == 0 and alike > width // 2 and len(row) > width else 0

@@ -52,7 +52,7 @@ class Workbench:
     def last_whole(self, suite: str) -> SuiteState | None:
         """The run that gives the suite its verdict, if it has one."""
         record = self.store.last_whole(self.source(suite))
-        return record and SuiteState(record, decisions_about(record, self.workspace()))
+        return SuiteState(record, decisions_about(record, self.workspace())) if record else None
 
     def recent_runs(self, most: int) -> list[RunHeader]:
         """Newest first."""

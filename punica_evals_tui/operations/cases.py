@@ -172,12 +172,14 @@ class CaseList:
         *,
         later: SuiteState | None = None,
         figures: SuiteResult | None = None,
+        is_comparison: bool = False,
     ) -> None:
         """`before` is the baseline's run, if its record is here; a variant is measured against its reference.
 
         `later` is a trial or an unfinished run that came after. `figures` replace those that the run stored.
         """
         self.state, self.later, self._figures = state, later, figures
+        self.is_comparison = is_comparison
         self.before = before or (None if state.variant is None else state.of_variant(None))
         self._later_list = CaseList(later) if later else None
         self._variants: dict[str, CaseList] = {}
@@ -186,11 +188,7 @@ class CaseList:
     @classmethod
     def compared(cls, a: SuiteState, b: SuiteState) -> "CaseList":
         """B's cases, with A in the baseline's place. It reads every case's scores, so it may take a while."""
-        return cls(b, a, figures=b.against(a))
-
-    @property
-    def is_comparison(self) -> bool:
-        return self._figures is not None
+        return cls(b, a, figures=b.against(a), is_comparison=True)
 
     @property
     def figures(self) -> SuiteResult:
@@ -385,6 +383,15 @@ class CaseList:
 
         groups = [*grouped("cause", self._caused()), *grouped("tag", self._tagged())]
         return sorted((group for group in groups if group.case_ids), key=lambda g: (-len(g.case_ids), g.by, g.name))
+
+    def named_terms(self) -> dict[str, list[Term]]:
+        """By case, the causes, tags and cells that match it, for a page that filters by itself."""
+        terms: dict[str, list[Term]] = {}
+        for part, named in ((Field.CAUSE, self._caused()), (Field.TAG, self._tagged()), (Field.CELL, self._cells)):
+            for name, case_ids in named.items():
+                for case_id in case_ids:
+                    terms.setdefault(case_id, []).append(Term(part, name))
+        return terms
 
     def kinds_of(self, case_id: str) -> list[Kind]:
         kinds = _kinds_by_marks(MarkCounts.of(self.state.marks(case_id)))

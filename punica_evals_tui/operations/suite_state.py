@@ -140,7 +140,11 @@ class SuiteState:
         """These answers with another run's in the baseline's place, and the verdict that follows."""
         figures = self.figures.model_copy(update={"id": self.id, "variants": [], "recommendation": None})
         result = against(figures, self.setup, self._light_cases, self.means_by_position, other.as_baseline())
-        return self.review.verdict(result)
+        return self.judged(result)
+
+    def judged(self, figures: SuiteResult) -> SuiteResult:
+        """The verdict on what `against` gave, as people's decisions have it now."""
+        return self.review.verdict(figures)
 
     @cached_property
     def case_ids(self) -> list[str]:
