@@ -22,3 +22,16 @@ def list_or_empty(value: Json) -> list[Json]:
 
 def text_or_none(value: Json) -> str | None:
     return value if isinstance(value, str) else None
+
+
+def number_or_none(value: Json) -> float | None:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def integer_or_none(value: Json) -> int | None:
+    number = number_or_none(value)
+    return None if number is None else int(number)
+
+
+def without_nulls(fields: JsonObject) -> JsonObject:
+    return {key: value for key, value in fields.items() if value is not None}

@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from punica_evals_tui.datatypes import limits
-from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, suggest
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, nearest, suggest
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.workspace.capabilities import Argument
 from punica_evals_tui.workspace.connection import Connection, connection
 from punica_evals_tui.workspace.environment import Environment
@@ -26,9 +26,8 @@ from punica_evals_tui.workspace.validation import (
 from punica_evals_tui.workspace.yamlfile import Document
 
 PATH = ".punica/llm-profiles.yaml"
-# For a profile that names no model: on OpenAI's own service, and on the server at OPENAI_BASE_URL.
+# For a profile on OpenAI's own service that names no model.
 DEFAULT_MODEL = "gpt-6-luna"
-DEFAULT_MODEL_ELSEWHERE = "gpt-4o-mini"
 
 
 def _variable_name(text: str) -> str:
@@ -64,7 +63,7 @@ class Profile(Strict):
     id: Name
     provider: Literal["openai", "anthropic", "local"] = "openai"
     api: Literal["chat", "responses"] = Field("chat", description="Which of OpenAI's two APIs to use.")
-    model: Name = Field("", description=f"Without it, {DEFAULT_MODEL} on OpenAI's own service.")
+    model: Name = Field("", description=f"Without it, {DEFAULT_MODEL} at OpenAI, or another server's only model.")
     reasoning: Name | None = Field(None, description="The reasoning effort of calls that set none.")
     base_url: HttpUrl | None = None
     api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = Field(
@@ -75,6 +74,7 @@ class Profile(Strict):
     timeout_seconds: Seconds = limits.CAPABILITY_SECONDS
     max_retries: Retries = 4
     requests_per_minute: PerMinute | None = None
+    stream: bool = Field(False, description="Read each answer as a stream, and time its first token.")
     price: Price | None = None
     extra_body: dict[str, Json] = Field(default_factory=dict, description="Merged into each request.")
     _environment: Environment = PrivateAttr(default_factory=Environment)
@@ -87,6 +87,10 @@ class Profile(Strict):
             raise invalid(f"has `api: {self.api}`, which needs `provider: openai`", "Remove one of the two.")
         if self.headers and self.provider == "local":
             raise invalid("has `headers`, but a local model has no server", "Remove them.")
+        if self.stream and self.provider == "local":
+            raise invalid("has `stream`, but a local model has no server", "Remove it.")
+        if self.extra_body.get("stream"):
+            raise invalid("has `stream` in its extraBody", "Write `stream: true` in the profile itself.")
         return self
 
     @property
@@ -103,11 +107,9 @@ class Profile(Strict):
         return connection(self.provider, self.base_url, self.api_key_env, self.environment)
 
     def with_model(self) -> "Profile":
-        """With the default model filled in, which depends on the environment of the run."""
-        if self.model:
+        """With the default model, on OpenAI's own service. Another server is asked for its model before a run."""
+        if self.model or not self.connection().is_vendor:
             return self
-        if not self.connection().is_vendor:
-            return self.model_copy(update={"model": DEFAULT_MODEL_ELSEWHERE})
         # Left to reason, it refuses a temperature, and can use up a small maxTokens before it answers.
         return self.model_copy(update={"model": DEFAULT_MODEL, "reasoning": self.reasoning or "none"})
 
@@ -151,7 +153,18 @@ class Profiles:
         matches += [profile for profile in candidates if profile.model == name]
         if matches:
             return matches[0]
-        # A profile that leaves its model open is the place for either default model.
-        unnamed = [p for p in self.all if not p.model and name in (DEFAULT_MODEL, DEFAULT_MODEL_ELSEWHERE)]
+        self._refuse_a_slip(name)
+        chosen = self.default
+        if chosen.provider != "openai" and name.startswith("gpt-"):
+            # A profile that leaves its model open is the place for OpenAI's models.
+            chosen = next((profile for profile in self.all if not profile.model), chosen)
         # A profile's price and effort are for its own model, and a wrong cost is worse than none.
-        return (*unnamed, self.default)[0].model_copy(update={"model": name, "price": None, "reasoning": None})
+        return chosen.model_copy(update={"model": name, "price": None, "reasoning": None})
+
+    def _refuse_a_slip(self, name: str) -> None:
+        """A misspelt id would send the cases to the default profile's server."""
+        # Where the default profile is named after its model, a name close to that is the same server's next model.
+        ids = [profile.id for profile in self.all if profile is not self.default or profile.id != profile.model]
+        if meant := nearest(name, ids, cutoff=0.8):
+            remedy = f"Did you mean '{meant}'? If '{name}' is a model, add a profile with `model: {name}`."
+            raise bad(f"'{name}' is nearly the id of a profile", remedy, self.places.get(meant))

@@ -1,7 +1,7 @@
 import pytest
 
-from punica_evals_tui.gateway.endpoint import CallError
-from punica_evals_tui.llm.chat import Models
+from punica_evals_tui.gateway.endpoint import CallContext, CallError
+from punica_evals_tui.llm.router import Models
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.profiles import PATH, Profiles
 from punica_evals_tui.workspace.yamlfile import read_yaml
@@ -28,7 +28,7 @@ def ask():
     async def ask(model, messages=({"role": "user", "content": "q"},), **settings):
         for _ in range(6):
             try:
-                return await model.attempt({"messages": list(messages), **settings}, None)
+                return await model.as_json.attempt({"messages": list(messages), **settings}, CallContext())
             except CallError as error:
                 if not error.adjusted:
                     raise

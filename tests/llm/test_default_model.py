@@ -42,11 +42,37 @@ def test_the_judge_keeps_its_temperature_and_a_class_its_own_effort(bare, server
     assert (target["reasoning_effort"], judge["reasoning_effort"], judge["temperature"]) == ("high", "none", 0)
 
 
-def test_another_server_gets_the_same_request_whatever_openai_retires(bare, server):
+def test_another_server_is_asked_for_its_only_model(bare, server):
     create_starter(bare.root)
     result = bare.run(limit=1, samples=1)
-    assert settings_sent(server)[0] == {"model": "gpt-4o-mini", "temperature": 0.3, "max_tokens": 64}
-    assert not any("shutdown" in warning for warning in result.warnings)
+    assert settings_sent(server)[0] == {"model": "m", "temperature": 0.3, "max_tokens": 64}
+    assert result.target["model"] == "m"
+
+
+@pytest.mark.parametrize(("models", "said"), [(["a", "b"], "serves a, b"), ([], "lists no models")])
+def test_a_server_without_one_model_needs_a_name(models, said, bare, server):
+    server.models = models
+    bare.prompt()
+    bare.suite(passing(1))
+    assert said in bare.refusal()
+    assert bare.run(model="b").passed
+
+
+def test_a_misspelt_profile_sends_nothing_to_the_default_server(project, server):
+    project.profile({"id": "onprem-llama", "model": "llama", "baseUrl": "http://127.0.0.1:1/v1"})
+    project.suite(passing(1))
+    assert "Did you mean 'onprem-llama'?" in project.refusal(lambda: project.run(model="onprem-lama"))
+    assert server.requests == []
+    assert project.run(model="mistral").passed
+
+
+def test_a_known_model_is_priced_only_on_its_vendors_service(bare, server, at_openai, monkeypatch):
+    bare.prompt()
+    bare.suite(passing(1))
+    assert bare.run().target_spend.cost_usd == pytest.approx(10 * 0.1e-6 + 5 * 0.5e-6)
+    assert bare.samples()[0].trace.cost_estimated
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    assert bare.run(model="gpt-6-luna").target_spend.cost_usd is None
 
 
 def test_a_model_that_shuts_down_is_used_as_named_with_a_warning(bare, server, at_openai):

@@ -3,9 +3,8 @@ import asyncio
 import pytest
 
 from punica_evals_tui.datatypes.errors import BadInput
-from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import CallError
-from punica_evals_tui.llm.embed import Embeddings
+from punica_evals_tui.gateway.endpoint import CallContext, CallError
+from punica_evals_tui.llm.router import Embeddings
 from punica_evals_tui.workspace.profiles import Profiles
 from tests.support.server import Reply, refuse
 
@@ -78,7 +77,7 @@ async def test_a_caller_that_gives_up_leaves_the_text_and_its_cost_to_the_next(e
 
 async def test_no_texts_make_no_request_and_load_no_model(project, connect):
     project.profile(provider="local", model="no/such-model")
-    answer, _ = await connect(Embeddings).call({"texts": []}, None, WorkClock())
+    answer, _ = await connect(Embeddings).call({"texts": []}, CallContext())
     assert (answer["embeddings"], answer["costUsd"]) == ([], 0)
 
 

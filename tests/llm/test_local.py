@@ -1,7 +1,7 @@
 """The real model. Its exact words are never asserted."""
 
 from punica_evals_tui.gateway import extras
-from punica_evals_tui.llm.providers import local_model
+from punica_evals_tui.llm.providers import local
 from tests.support.project import passing
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -18,7 +18,7 @@ def test_the_starter_runs_end_to_end(bare, monkeypatch):
 
 
 def test_a_batch_answers_as_one_at_a_time_does():
-    model = local_model.load(MODEL, print)
+    model = local.load(MODEL, print)
     questions = [("Hi", 3), ("Name the capital of France, and say one thing about it.", 12), ("Hi", 8)]
     prompts = [model.prompt([{"role": "user", "content": text}], limit, 0, {}) for text, limit in questions]
     together, alone = {}, []

@@ -3,7 +3,7 @@
 import pytest
 
 from punica_evals_tui.datatypes.errors import BadInput
-from punica_evals_tui.llm.providers import local_model
+from punica_evals_tui.llm.providers import local, local_model
 from punica_evals_tui.llm.providers.local_tools import split_calls, why_no_tools
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -26,13 +26,13 @@ async def test_a_model_whose_template_has_no_tools_says_so_before_any_call(proje
     [(TAGGED, True), ("{{ [call.function] | tojson }}", True), ("<function={{ call.function.name }}>", False)],
 )
 def test_a_template_counts_only_if_its_calls_can_be_read(call, readable, monkeypatch):
-    tokenizer = local_model.load(MODEL, print).tokenizer
+    tokenizer = local.load(MODEL, print).tokenizer
     monkeypatch.setattr(tokenizer, "chat_template", TEMPLATE.replace("CALL", call))
     assert (why_no_tools(tokenizer) is None) == readable
 
 
 async def test_two_steps_through_the_template(project, connect, ask, monkeypatch):
-    loaded, prompts = local_model.load(MODEL, print), []
+    loaded, prompts = local.load(MODEL, print), []
     call = '<tool_call>{"name": "shop_find", "arguments": {"id": %d}}</tool_call>'
     script = [f"<think>or {call % 9}</think>{call % 1}\n{call % 2}", "Both came."]
 
@@ -67,4 +67,4 @@ async def test_two_steps_through_the_template(project, connect, ask, monkeypatch
 )
 def test_reading_calls_from_text(text, rest, functions):
     said, calls = split_calls(text)
-    assert (said, [call["function"] for call in calls]) == (rest, functions)
+    assert (said, [{"name": call.name, "arguments": call.arguments} for call in calls]) == (rest, functions)

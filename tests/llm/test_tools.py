@@ -7,10 +7,11 @@ from importlib import import_module
 import pytest
 from pydantic import TypeAdapter
 
+from punica_evals_tui.datatypes.chat import ChatRequest
 from punica_evals_tui.datatypes.errors import BadInput
-from punica_evals_tui.datatypes.traces import Message
+from punica_evals_tui.datatypes.messages import Message
 from punica_evals_tui.gateway.endpoint import CallError
-from punica_evals_tui.llm.providers.request import ChatRequest, check_payload
+from punica_evals_tui.llm.providers.request import Outgoing
 from tests.support.server import refuse, say
 from tests.support.vendors import APIS, Turn, attach
 
@@ -99,7 +100,7 @@ async def test_invalid_arguments_are_kept_as_written_and_replayed_empty(api, wri
     attach(api, project, server, Turn(calls=[("shop_find", written)]), Turn("Sorry."))
     model = connect()
     first = await ask(model, QUESTION, tools=TOOLS)
-    assert first["toolCalls"][0]["function"]["arguments"] == written
+    assert first["toolCalls"][0]["function"]["arguments"] == (written or "{}")
     second = await ask(model, [*QUESTION, first["message"], result(first["toolCalls"][0])], tools=TOOLS)
     assert second["output"] == "Sorry."
 
@@ -129,8 +130,8 @@ async def test_tool_choice_and_a_model_that_refuses_it(api, named, required, pro
     assert ["refused tool_choice" in warning for warning in model.warnings] == [True] * (api == "anthropic")
 
 
-@pytest.mark.parametrize("api", APIS)
-async def test_without_tools_the_answer_has_no_message(api, project, server, connect, ask):
+@pytest.mark.parametrize("api", ["chat", "anthropic"])
+async def test_plain_text_has_no_message_to_send_back(api, project, server, connect, ask):
     attach(api, project, server, Turn("Hello."))
     assert set(await ask(connect())) - {"maxTokens"} == {"output", "model", "finishReason", "usage", "costUsd"}
 
@@ -145,7 +146,7 @@ async def test_missing_and_repeated_ids_are_replaced(server, connect, ask):
 
 def test_names_that_would_collide_on_the_wire_stay_apart():
     names = ["a.b", "a_b", "a/b", "x" * 70 + "1", "x" * 70 + "2", "поиск", "найти"]
-    request = ChatRequest({"messages": QUESTION, "tools": [{"name": name} for name in names]})
+    request = Outgoing(ChatRequest.from_json({"messages": QUESTION, "tools": [{"name": n} for n in names]}), None, None)
     wire = [function["name"] for function in request.functions()]
     assert [request.own_name(name) for name in wire] == names
     assert (wire[1], max(map(len, wire)), "".join(wire).isascii()) == ("a_b", 64, True)
@@ -184,4 +185,4 @@ async def test_a_model_that_cannot_reason_with_tools_in_chat(takes_none, server,
 )
 def test_a_payload_that_no_server_could_take_is_bad_input(payload):
     with pytest.raises(BadInput):
-        check_payload({"messages": QUESTION} | payload)
+        ChatRequest.from_json({"messages": QUESTION} | payload)

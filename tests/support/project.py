@@ -103,7 +103,7 @@ class Project:
 
     def run(self, *suites, **options):
         """In this process; the first suite's result."""
-        return punica_evals_tui.run(*suites, root=self.root, **options).suites[0]
+        return punica_evals_tui.run(*suites, root=self.root, **{"update_baseline": True} | options).suites[0]
 
     def resume(self, run=None, **options):
         return asyncio.run(Runs(Workbench(self.root)).resume(run, RunOptions(**options), Control())).suites[0]

@@ -47,6 +47,8 @@ class Server:
     def __init__(self, tls=None):
         self.answer = lambda request: request.question
         self.requests = []
+        # What GET /v1/models lists. That request is not kept in `requests`.
+        self.models = ["m"]
         self.peak = self._in_flight = 0
         self._lock = threading.Lock()
         self._closing = threading.Event()
@@ -88,8 +90,11 @@ class Server:
         headers = {name.lower(): value for name, value in handler.headers.items()}
         request = Request(handler.path, headers, json.loads(data) if data else None, time.monotonic(), handler.command)
         with self._lock:
-            self.requests.append(request)
-            reply = self.answer(request) if callable(self.answer) else self.answer
+            if request.path.endswith("/v1/models"):
+                reply = Reply({"data": [{"id": name} for name in self.models]})
+            else:
+                self.requests.append(request)
+                reply = self.answer(request) if callable(self.answer) else self.answer
             self._in_flight += 1
             self.peak = max(self.peak, self._in_flight)
         reply = reply if isinstance(reply, Reply) else say(reply)

@@ -52,11 +52,6 @@ class StreamReader(ABC):
         self._split(self._decoder.decode(chunk))
 
     def finish(self) -> JsonObject:
-        self.end()
-        return self.reply()
-
-    def end(self) -> None:
-        """The body has no more bytes."""
         self._split(self._decoder.decode(b"", final=True))
         rest = "".join(self._open_line)
         if not self.is_sse and _is_whole_object(rest):
@@ -65,6 +60,7 @@ class StreamReader(ABC):
             raise StreamFault(f"the reply is not a whole stream: {clip(rest)}")
         elif rest.strip() or self._data_lines or self._event_name:
             raise cut("in the middle of an event")
+        return self.reply()
 
     def _split(self, text: str) -> None:
         *whole_lines, rest = text.split("\n")

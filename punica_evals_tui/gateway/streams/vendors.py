@@ -20,8 +20,10 @@ from punica_evals_tui.gateway.streams.events import (
 class VendorStream(StreamReader):
     """A protocol that model servers speak, and that an app may pass on."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, as_whole: bool = False) -> None:
+        """With `as_whole`, the reply is the vendor's own body, in place of `{text, ...}`."""
         super().__init__()
+        self._as_whole = as_whole
         # The last data of each named event that an app added to the protocol's own.
         self.other_events: JsonObject = {}
 
@@ -29,10 +31,16 @@ class VendorStream(StreamReader):
     def whole(self) -> JsonObject:
         """The body that the server sends when it doesn't stream."""
 
-    def _reply(self, text: str, messages: list[Json], finish_reason: Json, whole: JsonObject) -> JsonObject:
-        reply = self.other_events | {"text": text, "finishReason": finish_reason_of(finish_reason)}
-        optional = {"messages": messages, "model": whole.get("model"), "usage": whole.get("usage")}
-        return reply | {key: value for key, value in optional.items() if value}
+    @abstractmethod
+    def _as_answer(self) -> JsonObject: ...
+
+    def reply(self) -> JsonObject:
+        return self.whole() if self._as_whole else self._as_answer()
+
+    def _answer(self, text: str, messages: list[Json], finish_reason: Json, whole: JsonObject) -> JsonObject:
+        reply: JsonObject = {"text": text, "messages": messages, "finishReason": finish_reason_of(finish_reason)}
+        reply |= {key: whole[key] for key in ("model", "usage") if whole.get(key)}
+        return self.other_events | reply
 
 
 @dataclass
@@ -54,8 +62,8 @@ def _joined_texts(parts: list[Json], kind: str, key: str = "text") -> str:
 class ChatStream(VendorStream):
     """OpenAI's chat completions."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, as_whole: bool = False) -> None:
+        super().__init__(as_whole=as_whole)
         self._envelope: JsonObject = {}
         self._choice: JsonObject = {}
         self._message = _Pieces({"role": "assistant", "content": None})
@@ -140,12 +148,12 @@ class ChatStream(VendorStream):
             raise cut("before its finish_reason")
         return self._envelope | {"choices": [self._choice | {"message": self._whole_message()}]}
 
-    def reply(self) -> JsonObject:
+    def _as_answer(self) -> JsonObject:
         whole, message = self.whole(), self._whole_message()
         text = text_or_none(message["content"]) or text_or_none(message.get("refusal")) or ""
         reason = "error" if self._choice.get("error") else self._choice["finish_reason"]
         said: JsonObject = {"role": "assistant", "content": text, "tool_calls": message.get("tool_calls")}
-        return self._reply(text, [said] if self._calls else [], reason, whole)
+        return self._answer(text, [said] if self._calls else [], reason, whole)
 
 
 def _added_up(usages: list[JsonObject]) -> JsonObject:
@@ -163,8 +171,8 @@ class ResponsesStream(VendorStream):
 
     _OUTPUT_EVENTS = ("response.output_text.delta", "response.refusal.delta", "response.function_call_arguments.delta")
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, as_whole: bool = False) -> None:
+        super().__init__(as_whole=as_whole)
         self._responses: list[JsonObject] = []
         self._done_items: list[Json] = []
         self._is_open = True
@@ -201,14 +209,14 @@ class ResponsesStream(VendorStream):
         last = next((one for one in self._responses if one["status"] != "completed"), self._responses[-1])
         return last | {"output": items, "usage": usage}
 
-    def reply(self) -> JsonObject:
+    def _as_answer(self) -> JsonObject:
         whole = self.whole()
         items = [object_or_empty(item) for item in list_or_empty(whole["output"])]
         parts = [part for item in items if item.get("type") == "message" for part in list_or_empty(item.get("content"))]
         text = _joined_texts(parts, "output_text") or _joined_texts(parts, "refusal", "refusal")
         reason = object_or_empty(whole.get("incomplete_details")).get("reason") or whole["status"]
         only_text = all(item.get("type") in ("message", "reasoning") for item in items)
-        return self._reply(text, [] if only_text else [*items], reason, whole)
+        return self._answer(text, [] if only_text else [*items], reason, whole)
 
 
 class AnthropicStream(VendorStream):
@@ -222,8 +230,8 @@ class AnthropicStream(VendorStream):
         ("input_json_delta", "partial_json"),
     )
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, *, as_whole: bool = False) -> None:
+        super().__init__(as_whole=as_whole)
         self._envelope: JsonObject = {}
         self._usages: list[JsonObject] = []
         self._blocks: list[_Pieces] = []
@@ -296,9 +304,9 @@ class AnthropicStream(VendorStream):
             content.append(block)
         return self._envelope | {"content": content, "usage": _added_up(self._usages)}
 
-    def reply(self) -> JsonObject:
+    def _as_answer(self) -> JsonObject:
         whole = self.whole()
         blocks = list_or_empty(whole["content"])
         only_text = all(object_or_empty(one).get("type") in ("text", "thinking", "redacted_thinking") for one in blocks)
         messages: list[Json] = [] if only_text else [{"role": "assistant", "content": blocks}]
-        return self._reply(_joined_texts(blocks, "text"), messages, whole.get("stop_reason"), whole)
+        return self._answer(_joined_texts(blocks, "text"), messages, whole.get("stop_reason"), whole)

@@ -150,7 +150,6 @@ class VercelStream(StreamReader):
         # The SDK says these two where the model's server gave no reason that it knows.
         reason = None if self._finish_reason in ("unknown", "other") else self._finish_reason
         text = "".join(piece for step in self._steps for piece in step.text)
-        reply = self._others | {"text": text, "finishReason": finish_reason_of(reason)}
-        if any(step.calls for step in self._steps):
-            reply["messages"] = [message for step in self._steps for message in step.messages()]
-        return reply
+        has_calls = any(step.calls for step in self._steps)
+        messages = [message for step in self._steps for message in step.messages()] if has_calls else []
+        return self._others | {"text": text, "messages": messages, "finishReason": finish_reason_of(reason)}

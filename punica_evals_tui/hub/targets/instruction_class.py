@@ -109,9 +109,9 @@ class InstructionClassTarget:
             script = script_of(case, self._dataset)
             tools = self._toolbox.tools(self._tools_for(script), script.tool_results)
             choice = {"toolChoice": self._class.tool_choice} if tools and self._class.tool_choice else {}
-            loop = ToolLoop(scope, self.endpoint, self._request | choice, tools, self._class.max_steps)
+            loop = ToolLoop(scope, self.endpoint.as_json, self._request | choice, tools, self._class.max_steps)
             return await loop.run(opening, script.turns or ())
-        reply = await scope.call(self.endpoint, {**self._request, "messages": opening}, is_step=False)
+        reply = await scope.call(self.endpoint.as_json, {**self._request, "messages": opening}, is_step=False)
         if reply.error is not None:
             sent = tuple(map(Message.from_json, opening)) if self._prompts.fills(case.input) else ()
             return Trace(error=reply.error, denied=reply.denied, messages=sent)

@@ -11,8 +11,7 @@ from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarge
 from punica_evals_tui.hub.targets.recorded import RecordedTarget
 from punica_evals_tui.hub.targets.replies import picking_settings
 from punica_evals_tui.hub.targets.toolbox import callable_endpoint
-from punica_evals_tui.llm.chat import Models
-from punica_evals_tui.llm.embed import Embeddings
+from punica_evals_tui.llm.router import Embeddings, Models
 from punica_evals_tui.workspace import instruction_classes
 from punica_evals_tui.workspace.instruction_classes import ClassFile
 from punica_evals_tui.workspace.instructions import Instructions

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from punica_evals_tui.datatypes.chat import TOOL_MODES
 from punica_evals_tui.datatypes.errors import Place, bad, suggest
 from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.catalog import Catalog
@@ -10,7 +11,6 @@ from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.transports.http import HttpEndpoint
 from punica_evals_tui.gateway.transports.mcp import McpServer, McpTool
 from punica_evals_tui.hub.targets.base import MakeReady
-from punica_evals_tui.llm.providers.request import TOOL_MODES
 from punica_evals_tui.llm.tool_loop import Tool
 from punica_evals_tui.workspace.tools import ToolConfig
 

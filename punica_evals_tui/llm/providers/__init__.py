@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 
 from punica_evals_tui.datatypes.errors import Place, bad
-from punica_evals_tui.gateway.endpoint import Endpoint
+from punica_evals_tui.gateway.endpoint import Callee
 from punica_evals_tui.workspace.profiles import Profile
 
 CHAT = "llm.chat"
@@ -19,12 +19,12 @@ PROVIDERS = {
 }
 
 
-def connect(capability: str, profile: Profile, place: Place | None, root: Path) -> Endpoint:
+def connect(capability: str, profile: Profile, place: Place | None, root: Path) -> Callee:
     classes = PROVIDERS[profile.provider, profile.api]
     if capability not in classes:
         able = sorted({provider for (provider, _), served in PROVIDERS.items() if capability in served})
         message = f"the profile '{profile.id}' can't serve {capability}"
         raise bad(message, f"As `model`, name a profile whose provider is {' or '.join(able)}.", place)
     module, _, name = classes[capability].partition(":")
-    endpoint: Endpoint = getattr(import_module(f"{__name__}.{module}"), name)(profile, place, root)
+    endpoint: Callee = getattr(import_module(f"{__name__}.{module}"), name)(profile, place, root)
     return endpoint

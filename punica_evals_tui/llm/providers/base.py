@@ -1,39 +1,24 @@
 """What every provider shares: limits and prices from the profile, and the shape of an answer."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from punica_evals_tui.datatypes.chat import ChatReply, ChatRequest
 from punica_evals_tui.datatypes.errors import Place, clip
-from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
+from punica_evals_tui.datatypes.finish_reasons import Ending, ending_of
+from punica_evals_tui.datatypes.json_values import JsonObject
+from punica_evals_tui.datatypes.messages import PROVIDER_DATA, Attachment, Message, Part, Text, ToolCall
 from punica_evals_tui.datatypes.thinking import split_thinking
-from punica_evals_tui.datatypes.traces import Message, ModelCall, Usage
+from punica_evals_tui.datatypes.traces import ModelCall, Usage
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import CallError, Endpoint, Policy
+from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, Codec, Endpoint, Policy
 from punica_evals_tui.llm.providers import CHAT as CHAT
-from punica_evals_tui.llm.providers.request import JSON_FORMATS, PROVIDER_DATA, ChatReply, ChatRequest, Tokens
+from punica_evals_tui.llm.providers.request import JSON_FORMATS, Incoming, Outgoing, Tokens
 from punica_evals_tui.workspace.profiles import Profile
 
-if TYPE_CHECKING:
-    from punica_evals_tui.gateway.handle import Handle
 
-# Finish reasons, as various servers spell them. Any other means that the answer is not whole.
-_FINISHED = frozenset(
-    {"", "none", "null", "stop", "stopped", "stop_sequence", "stop_word", "end", "end_turn", "endoftext", "eos"}
-    | {"eos_token", "eot", "complete", "completed", "done", "finish", "finished", "normal", "success"}
-    | {"tool_calls", "tool_call", "tool_use", "function_call"}
-)
-_OUT_OF_TOKENS = frozenset(
-    {"length", "max_length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
-)
-_WORTH_A_RETRY = frozenset({"error", "network_error", "insufficient_system_resource"})
-
-
-def _is_amount(value: Json) -> bool:
-    return is_number(value) and 0 <= value < 1e12
-
-
-class ProfileEndpoint(Endpoint):
+class ProfileEndpoint(Callee):
     """The model of one profile, with that profile's limits and price."""
 
     kind = "model"
@@ -53,15 +38,10 @@ class ProfileEndpoint(Endpoint):
         self.profile = profile
         self.root = root
 
-    @property
-    def has_price(self) -> bool:
-        return self.profile.price is not None
-
-    def settings(self) -> dict[str, Json]:
+    def settings(self) -> JsonObject:
         profile = self.profile
-        extra = secrets.redact_answer(profile.extra_body) or None
-        settings = {"provider": profile.provider, "model": profile.model, "extraBody": extra}
-        # Only where they are set, so that a profile without them matches its stored baseline.
+        extra = secrets.strike(profile.extra_body) or None
+        settings: JsonObject = {"provider": profile.provider, "model": profile.model or None, "extraBody": extra}
         if profile.reasoning:
             settings["reasoning"] = profile.reasoning
         if profile.api != "chat":
@@ -72,104 +52,125 @@ class ProfileEndpoint(Endpoint):
         if warning not in self.warnings:
             self.warnings.append(warning)
 
+    @property
+    def is_local(self) -> bool:
+        """The model runs on this machine."""
+        return True
+
+    @property
+    def has_price(self) -> bool:
+        return self.cost_of(Usage(1, 1)).cost_usd is not None
+
+    def cost_of(self, usage: Usage, cached: int = 0, cache_written: int = 0) -> ModelCall:
+        price = self.profile.price
+        return ModelCall(usage, price.of(*usage, cached, cache_written) if price else None)
+
     def spent(self, tokens: Tokens) -> ModelCall:
-        """What the server billed wins over the profile's price."""
-        billed = tokens.billed if _is_amount(tokens.billed) else None
-        if not _is_amount(tokens.input):
-            return ModelCall(None, billed)
-        output = tokens.output if _is_amount(tokens.output) else None
-        if _is_amount(tokens.total):
-            # Gemini and xAI count reasoning in the total only.
-            output = max(output or 0, tokens.total - tokens.input)
-        if output is None:
-            return ModelCall(None, billed)
+        """What the server billed wins over any price."""
+        if tokens.input is None or (tokens.output is None and tokens.total is None):
+            return ModelCall(None, tokens.billed)
+        # Gemini and xAI count reasoning in the total only.
+        output = max(tokens.output or 0, (tokens.total or 0) - tokens.input)
         usage = Usage(int(tokens.input), int(output))
-        if billed is not None or self.profile.price is None:
-            return ModelCall(usage, billed)
-        cached = min(tokens.cached, tokens.input) if _is_amount(tokens.cached) else 0
-        written = min(tokens.cache_written, tokens.input - cached) if _is_amount(tokens.cache_written) else 0
-        return ModelCall(usage, self.profile.price.of(*usage, cached, written))
+        if tokens.billed is not None:
+            return ModelCall(usage, tokens.billed)
+        cached = int(min(tokens.cached or 0, tokens.input))
+        return self.cost_of(usage, cached, int(min(tokens.cache_written or 0, tokens.input - cached)))
 
 
-class ModelEndpoint(ProfileEndpoint):
+class ModelEndpoint(ProfileEndpoint, Endpoint[ChatRequest, ChatReply]):
     """A chat model. A provider implements `complete`, and this class makes the answer of `llm.chat` from it."""
 
     capability = CHAT
+    codec = Codec(ChatRequest.to_json, ChatRequest.from_json, ChatReply.to_json, ChatReply.from_json)
+    # Names this provider's data in a message, since another API has no use for it.
+    api: str
 
     @abstractmethod
-    async def complete(self, request: ChatRequest) -> ChatReply: ...
+    async def complete(self, request: Outgoing, context: CallContext) -> Incoming: ...
+
+    @abstractmethod
+    def sent_settings(self, request: ChatRequest) -> JsonObject:
+        """All that the model really gets beside the messages, after what it has refused so far."""
 
     def require_tools(self) -> None:
         """Raise BadInput if the model is known to take no tools."""
 
+    def require_attachment(self, attachment: Attachment) -> None:
+        """Raise BadInput if the model is known not to take this file."""
+
+    def require_settings(self, request: ChatRequest) -> None:
+        """Raise BadInput for a setting that the model is known to accept and then ignore."""
+
+    def outgoing(self, request: ChatRequest) -> Outgoing:
+        return Outgoing(request, self.profile.reasoning, self.root)
+
     def dropped(self, setting: str, why: str) -> None:
         self.warn(f"{setting} was dropped for {self.profile.model}: {why}")
 
-    def typed_messages(self, request: ChatRequest) -> list[Message]:
+    def drop_other_keys(self, request: Outgoing, *taken: str) -> None:
         """For a provider whose messages have no place for further keys, such as `name`."""
-        messages = [Message.from_json(message) for message in request.chat]
-        for key in {key for message in messages for key, value in message.other.items() if value} - {PROVIDER_DATA}:
+        keys = {key for message in request.messages for key, value in message.other.items() if value}
+        for key in sorted(keys - {PROVIDER_DATA, *taken}):
             self.dropped(f"a message's '{key}'", "only chat completions take it")
-        return messages
 
-    async def attempt(self, payload: Json, handle: "Handle | None") -> Json:
-        request = ChatRequest(payload, self.profile.reasoning)
+    async def attempt(self, request: ChatRequest, context: CallContext) -> ChatReply:
         if isinstance(request.response_format, str) and request.response_format not in ("text", *JSON_FORMATS):
             self.dropped(f"responseFormat '{request.response_format}'", "it is not text, json_object or json_schema")
-        return self._answer(request, await self.complete(request))
-
-    def _answer(self, request: ChatRequest, reply: ChatReply) -> dict[str, Json]:
+        for message in request.messages:
+            for attachment in message.attachments:
+                self.require_attachment(attachment)
+        outgoing = self.outgoing(request)
+        reply = await self.complete(outgoing, context)
         spent = self.spent(reply.tokens)
-        output, inline_thinking = split_thinking(reply.text)
-        answer: dict[str, Json] = {
-            "output": output,
-            "model": reply.model if isinstance(reply.model, str) and reply.model else self.profile.model,
-            "finishReason": _finish_reason(reply, spent),
-            "usage": spent.usage and spent.usage.to_json(),
-            "costUsd": spent.cost_usd,
-        }
-        if answer["model"] != self.profile.model:
-            answer["requestedModel"] = self.profile.model
-        if _is_amount(reply.allowed):
-            answer["maxTokens"] = int(reply.allowed)
-        if thinking := inline_thinking or reply.thinking:
-            answer["thinking"] = thinking
-        if reply.tool_calls:
-            answer["toolCalls"] = calls = _tool_calls(request, reply)
-            answer["message"] = {"role": "assistant", "content": output or None, "tool_calls": calls}
-        elif request.tools:
-            answer["message"] = {"role": "assistant", "content": output}
-        if "message" in answer:
-            answer["message"][PROVIDER_DATA] = reply.provider_data
-        return answer
+        finish_reason = _finish_reason(reply, spent)
+        output, inline_thinking = split_thinking(reply.message.text)
+        model = reply.model or self.profile.model
+        first_token = context.first_token_seconds
+        return ChatReply(
+            message=self._message(output, outgoing, reply),
+            model=model,
+            finish_reason=finish_reason,
+            spent=spent,
+            requested_model=None if model == self.profile.model else self.profile.model,
+            max_tokens=None if reply.allowed is None else int(reply.allowed),
+            thinking=inline_thinking or reply.message.thinking or None,
+            server_calls=tuple(call for call in reply.message.tool_calls if call.by_server),
+            first_token_ms=None if first_token is None else round(first_token * 1000, 1),
+        )
+
+    def _message(self, output: str, request: Outgoing, reply: Incoming) -> Message:
+        calls = _calls_to_run(request, reply)
+        parts: list[Part] = [Text(output)] if output or not calls else []
+        other: JsonObject = {}
+        if reply.to_send_back or request.tools or calls:
+            other[PROVIDER_DATA] = {"api": self.api, **reply.to_send_back}
+        return Message("assistant", (*parts, *calls), other=other)
 
 
-def _finish_reason(reply: ChatReply, spent: ModelCall) -> str | None:
+def _finish_reason(reply: Incoming, spent: ModelCall) -> str | None:
     """Raises CallError for an answer that was filtered, refused or broken off, whatever text came with it."""
-    reason = reply.finish_reason if isinstance(reply.finish_reason, str) else None
-    folded = (reason or "").lower()
-    if folded in _FINISHED:
+    kinds = {part.kind for part in reply.message.parts if isinstance(part, Text) and part.text}
+    reason = "refusal" if "refusal" in kinds and len(kinds) > 1 else reply.finish_reason
+    ending = ending_of(reason)
+    if ending is Ending.WHOLE:
         return reason
-    if folded in _OUT_OF_TOKENS:
+    if ending is Ending.OUT_OF_TOKENS:
         return "length"
-    said = clip(as_text(reply.failure or reply.text))
+    said = clip(reply.failure or reply.message.text)
     message = f"the model gave no whole answer ({clip(str(reason), 60)})" + (f": {said}" if said else "")
-    raise CallError(message, retry=folded in _WORTH_A_RETRY, spent=spent)
+    raise CallError(message, retry=ending is Ending.SERVER_FAULT, spent=spent)
 
 
-def _tool_calls(request: ChatRequest, reply: ChatReply) -> list[dict[str, Json]]:
-    """Each with the caller's name for the tool, its arguments as text, and an id that no other call has."""
-    taken = {str(call.get("id")) for message in request.chat for call in message.get("tool_calls") or ()}
+def _calls_to_run(request: Outgoing, reply: Incoming) -> list[ToolCall]:
+    """Each with the caller's name for the tool, and an id that no other call has."""
+    wanted = [call for call in reply.message.tool_calls if not call.by_server]
+    if not wanted:
+        return []
+    taken = {call.id for message in request.messages for call in message.tool_calls}
     calls = []
-    for number, call in enumerate(reply.tool_calls):
-        call_id = call.get("id")
-        if not call_id or not isinstance(call_id, str) or call_id in taken:
-            call_id = f"call_{len(request.chat)}_{number}"
+    for number, call in enumerate(wanted):
+        call_id = call.id if call.id and call.id not in taken else f"call_{len(request.messages)}_{number}"
         taken.add(call_id)
-        name, arguments = call["function"].get("name"), call["function"].get("arguments")
-        function = {
-            "name": request.own_name(str(name or "")),
-            "arguments": "{}" if arguments is None else as_text(arguments),
-        }
-        calls.append(call | {"id": call_id, "type": "function", "function": function})
+        calls.append(replace(call, id=call_id, name=request.own_name(call.name)))
     return calls

@@ -8,19 +8,16 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import Place
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.traces import ModelCall, Usage
-from punica_evals_tui.gateway.endpoint import CallError
+from punica_evals_tui.gateway.endpoint import CallContext, CallError, JsonEndpoint
 from punica_evals_tui.llm.providers import EMBED
 from punica_evals_tui.llm.providers.base import ProfileEndpoint
 from punica_evals_tui.llm.providers.request import Tokens
 from punica_evals_tui.workspace.profiles import Profile
-
-if TYPE_CHECKING:
-    from punica_evals_tui.gateway.handle import Handle
 
 # Gemini takes 100 texts a request, and 64 of the longest vectors fit our limit on a reply.
 BATCH_TEXTS = 64
@@ -36,7 +33,7 @@ class Embedded(NamedTuple):
 
     vectors: list["array[float]"]
     tokens: Tokens
-    model: Json = None
+    model: str | None = None
 
 
 class BatchRefused(CallError):
@@ -57,7 +54,7 @@ class _Entry:
     waiting: list[asyncio.Future[None]] = field(default_factory=list)
 
 
-class Embedder(ProfileEndpoint):
+class Embedder(ProfileEndpoint, JsonEndpoint):
     """An embedding model. A provider implements `embed`."""
 
     capability = EMBED
@@ -69,7 +66,7 @@ class Embedder(ProfileEndpoint):
         # The profile's limits are for requests, and many callers wait on each request.
         self._most_workers = self.policy.concurrency
         self.policy.concurrency, self.policy.timeout = _CALLERS, None
-        self._model_name = profile.model
+        self._model_name: str | None = None
         self._entries: dict[bytes, _Entry] = {}
         self._queue: deque[_Entry] = deque()
         self._workers: set[asyncio.Task[None]] = set()
@@ -78,22 +75,22 @@ class Embedder(ProfileEndpoint):
     @abstractmethod
     async def embed(self, texts: list[str]) -> Embedded: ...
 
-    async def attempt(self, payload: Json, handle: "Handle | None") -> Json:
-        entries = [self._entry(text) for text in payload["texts"]]
+    async def attempt(self, request: Json, context: CallContext) -> Json:
+        entries = [self._entry(str(text)) for text in list_or_empty(object_or_empty(request)["texts"])]
         self._start_worker()
         for entry in entries:
             if entry.outcome is None:
                 entry.waiting.append(done := asyncio.get_running_loop().create_future())
                 await done
         spent = _take_costs(entries)
-        vectors = []
+        vectors: list[Json] = []
         for entry in entries:
             if isinstance(entry.outcome, CallError):
                 error = CallError(str(entry.outcome))
                 vars(error).update(vars(entry.outcome), spent=spent)
                 raise error
-            vectors.append(list(entry.outcome or ()))
-        return {"embeddings": vectors, "model": self._model_name} | spent.to_json()
+            vectors.append([*(entry.outcome or ())])
+        return {"embeddings": vectors, "model": self._model_name or self.profile.model, **spent.to_json()}
 
     def _entry(self, text: str) -> _Entry:
         data = text.encode(errors="replace")
@@ -131,7 +128,7 @@ class Embedder(ProfileEndpoint):
         try:
             embedded = await self.embed([entry.text for entry in batch])
         except Exception as error:
-            if isinstance(error, BatchRefused) and batch[1:]:
+            if isinstance(error, BatchRefused) and len(batch) > 1:
                 # One caller's bad text must not fail the others.
                 await self._embed_batch(batch[: len(batch) // 2])
                 await self._embed_batch(batch[len(batch) // 2 :])
@@ -141,8 +138,7 @@ class Embedder(ProfileEndpoint):
                 del self._entries[entry.key]  # so that a retry asks again
                 _settle(entry, failure)
             return
-        if isinstance(embedded.model, str) and embedded.model:
-            self._model_name = embedded.model
+        self._model_name = embedded.model or self._model_name
         _share_costs(batch, self.spent(embedded.tokens))
         for entry, vector in zip(batch, embedded.vectors, strict=True):
             _settle(entry, vector)
@@ -167,7 +163,8 @@ def _share_costs(batch: list[_Entry], spent: ModelCall) -> None:
         usage, after = None, before + entry.size
         if spent.usage:
             usage = Usage(spent.usage.input_tokens * after // total - spent.usage.input_tokens * before // total, 0)
-        entry.unpaid = ModelCall(usage, None if spent.cost_usd is None else spent.cost_usd * entry.size / total)
+        cost = None if spent.cost_usd is None else spent.cost_usd * entry.size / total
+        entry.unpaid = ModelCall(usage, cost, spent.estimated)
         before = after
 
 
@@ -183,4 +180,5 @@ def _take_costs(entries: Iterable[_Entry]) -> ModelCall:
     return ModelCall(
         Usage(sum(tokens), 0) if len(tokens) == len(shares) else None,
         float(sum(costs)) if len(costs) == len(shares) else None,
+        any(share.estimated for share in shares),
     )

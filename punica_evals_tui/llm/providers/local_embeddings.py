@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from punica_evals_tui.datatypes.errors import Place
-from punica_evals_tui.datatypes.jsontext import Json
 from punica_evals_tui.gateway.threads import in_thread
 from punica_evals_tui.llm.providers import local_files
 from punica_evals_tui.llm.providers.embedder import Embedded, Embedder
@@ -20,15 +19,15 @@ _PASS_TOKENS = 8192
 _POOLING_KEYS = {"mean_tokens": "mean", "cls_token": "cls", "max_tokens": "max", "lasttoken": "lasttoken"}
 
 
-def _config(source: str, name: str) -> Json:
-    """One of the model's JSON files. Empty where the model has none of that name."""
+def _config(source: str, name: str) -> Any:
+    """One of the model's JSON files, as sentence-transformers wrote it. Empty where the model has none of that name."""
     from transformers.utils import cached_file
 
     path = cached_file(source, name, _raise_exceptions_for_missing_entries=False)
     return json.loads(Path(path).read_text("utf-8")) if path else {}
 
 
-def _pooling(config: dict[str, Json]) -> str:
+def _pooling(config: dict[str, Any]) -> str:
     """Older files have a flag for each mode; newer ones name it."""
     flags = [key.removeprefix("pooling_mode_") for key, on in config.items() if key.startswith("pooling_mode_") and on]
     modes = config.get("pooling_mode") or [_POOLING_KEYS.get(flag, flag) for flag in flags] or "mean"
@@ -42,7 +41,6 @@ class Encoder:
     """A loaded embedding model."""
 
     def __init__(self, source: str, notify: local_files.Notify) -> None:
-        import torch
         from transformers import AutoModel, AutoTokenizer
 
         stages = {stage["type"].rpartition(".")[2]: stage["path"] for stage in _config(source, "modules.json")}
@@ -55,11 +53,9 @@ class Encoder:
             )
         self._pooling = _pooling(_config(source, f"{stages['Pooling']}/config.json") if "Pooling" in stages else {})
         self._normalises = "Normalize" in stages
-        progress = local_files.download_progress(source, notify)
-        model = AutoModel.from_pretrained(source, dtype=torch.float32, trust_remote_code=False, tqdm_class=progress)
-        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        self._model = local_files.load_weights(AutoModel, source, notify).float()
         reading = _config(source, "sentence_bert_config.json")
-        positions = getattr(model.config, "max_position_embeddings", None) or _PASS_TOKENS
+        positions = getattr(self._model.config, "max_position_embeddings", None) or _PASS_TOKENS
         self.most_tokens: int = reading.get("max_seq_length") or min(self._tokenizer.model_max_length, positions)
         self._lowers = bool(reading.get("do_lower_case"))
         prompts = _config(source, "config_sentence_transformers.json")

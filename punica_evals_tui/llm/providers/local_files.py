@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from punica_evals_tui.datatypes.errors import Place
 from punica_evals_tui.gateway.endpoint import CallError
@@ -60,7 +61,24 @@ def loading(name: str, notify: Notify) -> Iterator[None]:
             raise CallError(f"the model {name} can't be loaded: {error}", fatal=True) from None
 
 
-def download_progress(name: str, notify: Notify) -> type:
+def load_weights(auto_class: Any, name: str, notify: Notify) -> Any:
+    """With one of transformers' Auto classes, onto the GPU where there is one."""
+    import torch
+
+    gpu = torch.cuda.is_available()
+    # Half precision is emulated, and so slower, on most CPUs.
+    dtype = "auto" if gpu else torch.float32
+    progress = _download_progress(name, notify)
+    model = auto_class.from_pretrained(name, dtype=dtype, trust_remote_code=False, tqdm_class=progress)
+    return model.to("cuda" if gpu else "cpu").eval()
+
+
+def end_tokens(model: Any, tokenizer: Any) -> set[int]:
+    ends = model.generation_config.eos_token_id
+    return {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
+
+
+def _download_progress(name: str, notify: Notify) -> type:
     """A `tqdm_class` that reports a download through `notify`, in place of drawing a bar."""
     from tqdm import tqdm
 

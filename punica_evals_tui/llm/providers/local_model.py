@@ -1,4 +1,4 @@
-"""Loading a chat model and sampling from it. torch and transformers are imported on first use.
+"""Sampling from a text model. torch and transformers are imported on first use.
 
 The decoding loop is our own because `generate` hands back a batch only when its longest answer
 ends. Here each answer leaves the batch, and is scored, as soon as it is complete.
@@ -10,20 +10,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from punica_evals_tui.datatypes.events import ignore
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.gateway.endpoint import CallError
 from punica_evals_tui.llm.providers import local_files
 
 # Bounds the attention cache of one batch.
 _BATCH_TOKENS = 32_768
 
-# Kept between runs, so that the panel loads a model once.
-_loaded: dict[str, "LocalModel"] = {}
-
 
 @dataclass(frozen=True)
-class Prompt:
+class TokenPrompt:
     """What the model reads, and how it is to go on."""
 
     tokens: tuple[int, ...]
@@ -40,7 +36,7 @@ class Completion:
     truncated: bool
 
 
-def batch_size(prompts: list[Prompt]) -> int:
+def batch_size(prompts: list[TokenPrompt]) -> int:
     longest = 0
     for size, prompt in enumerate(prompts):
         longest = max(longest, len(prompt.tokens) + prompt.limit)
@@ -49,30 +45,27 @@ def batch_size(prompts: list[Prompt]) -> int:
     return len(prompts)
 
 
-class LocalModel:
-    """A loaded chat model."""
+class TextModel:
+    """A loaded chat model that reads only text."""
 
     def __init__(self, source: str, notify: local_files.Notify) -> None:
-        import torch
         from transformers import AutoModelForCausalLM, AutoTokenizer
 
-        gpu = torch.cuda.is_available()
         self.tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
         if not self.tokenizer.chat_template:
             raise ValueError("it has no chat template; choose an instruct or chat model")
-        # Half precision is emulated, and so slower, on most CPUs.
-        dtype = "auto" if gpu else torch.float32
-        progress = local_files.download_progress(source, notify)
-        model = AutoModelForCausalLM.from_pretrained(source, dtype=dtype, trust_remote_code=False, tqdm_class=progress)
-        self._model = model.to("cuda" if gpu else "cpu").eval()
-        ends = self._model.generation_config.eos_token_id
-        self._ends = {*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id}
+        self._model = local_files.load_weights(AutoModelForCausalLM, source, notify)
+        self._ends = local_files.end_tokens(self._model, self.tokenizer)
         self._context = getattr(self._model.config, "max_position_embeddings", None) or 1 << 20
         # transformers renamed this argument within version 5.
-        self._cache_name = "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
+        self._cache_name = (
+            "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
+        )
         self._busy = threading.Lock()
 
-    def prompt(self, messages: list[Json], limit: int, temperature: float | None, options: Json) -> Prompt:
+    def prompt(
+        self, messages: list[JsonObject], limit: int, temperature: float | None, options: JsonObject
+    ) -> TokenPrompt:
         try:
             text = self.tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **options)
             tokens = self.tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False)
@@ -83,10 +76,10 @@ class LocalModel:
         if temperature is None:
             config = self._model.generation_config
             temperature = (config.temperature or 1.0) if config.do_sample else 0.0
-        return Prompt(tuple(tokens), min(limit, self._context - len(tokens)), temperature)
+        return TokenPrompt(tuple(tokens), min(limit, self._context - len(tokens)), temperature)
 
     def generate(
-        self, prompts: list[Prompt], finished: Callable[[int, Completion], None], stopped: Callable[[], bool]
+        self, prompts: list[TokenPrompt], finished: Callable[[int, Completion], None], stopped: Callable[[], bool]
     ) -> None:
         import torch
 
@@ -114,7 +107,7 @@ class LocalModel:
                 mask = torch.nn.functional.pad(mask, (0, 1), value=1)
                 logits, cache = self._forward(chosen[:, None], mask, cache)
 
-    def _read(self, prompts: list[Prompt]) -> tuple[Any, Any, Any]:
+    def _read(self, prompts: list[TokenPrompt]) -> tuple[Any, Any, Any]:
         """Read each distinct prompt once; its samples then go their own ways."""
         import torch
 
@@ -149,23 +142,3 @@ def _sample(logits: Any, temperatures: list[float]) -> Any:
     draws = torch.rand(len(temperatures), 1, device=logits.device) * totals[:, -1:]
     drawn = torch.searchsorted(totals, draws, right=True)[:, 0].clamp(max=logits.shape[1] - 1)
     return torch.where(heat > 0, drawn, logits.argmax(-1))
-
-
-def load(source: str, notify: Callable[[str], None]) -> LocalModel:
-    """`source` is a folder, or a model's name on the Hugging Face hub."""
-    with local_files.loading(source, notify):
-        if source not in _loaded:
-            model = LocalModel(source, notify)
-            _loaded.clear()  # one at a time: they are large
-            _loaded[source] = model
-        return _loaded[source]
-
-
-def load_tokenizer(source: str) -> Any:
-    """With the chat template, and without the weights."""
-    with local_files.loading(source, ignore):
-        from transformers import AutoTokenizer
-
-        if source in _loaded:
-            return _loaded[source].tokenizer
-        return AutoTokenizer.from_pretrained(source, trust_remote_code=False)

@@ -4,17 +4,17 @@ import re
 from typing import Any
 
 from punica_evals_tui.datatypes import jsontext
-from punica_evals_tui.datatypes.jsontext import Json
-from punica_evals_tui.datatypes.traces import Message
-from punica_evals_tui.llm.providers.request import ChatRequest, function_call, replayed_arguments
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.messages import Message, ToolCall, parsed_arguments
+from punica_evals_tui.llm.providers.request import Outgoing, function_call, replayed_arguments
 
 _TAGGED = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.DOTALL)
 _NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
 
 
-def template_message(message: Message, request: ChatRequest) -> dict[str, Json]:
+def template_message(message: Message, request: Outgoing) -> JsonObject:
     """As chat templates take it: text only, and arguments as an object."""
-    turn: dict[str, Json] = {"role": message.role, "content": message.text}
+    turn: JsonObject = {"role": message.role, "content": message.text}
     if message.tool_calls:
         turn["tool_calls"] = [
             function_call(one.id, request.wire_name(one.name), replayed_arguments(one)) for one in message.tool_calls
@@ -24,7 +24,7 @@ def template_message(message: Message, request: ChatRequest) -> dict[str, Json]:
     return turn
 
 
-def split_calls(text: str) -> tuple[str, list[dict[str, Json]]]:
+def split_calls(text: str) -> tuple[str, list[ToolCall]]:
     """(what else it says, its calls). Calls are in <tool_call> tags, or are the whole text."""
     if tagged := _TAGGED.findall(text):
         return _TAGGED.sub("", text).strip(), [_tagged_call(inner.strip()) for inner in tagged]
@@ -33,20 +33,20 @@ def split_calls(text: str) -> tuple[str, list[dict[str, Json]]]:
     return ("", list(filter(None, calls))) if calls and all(calls) else (text, [])
 
 
-def _call(value: Json) -> dict[str, Json] | None:
+def _call(value: Json) -> ToolCall | None:
     match value:
         case {"name": str(name), "arguments": arguments} | {"name": str(name), "parameters": arguments}:
-            return function_call(None, name, arguments)
+            return ToolCall(name, parsed_arguments(arguments))
     return None
 
 
-def _tagged_call(text: str) -> dict[str, Json]:
+def _tagged_call(text: str) -> ToolCall:
     value = jsontext.json_or_text(text)
-    if call := _call({"arguments": {}} | value if isinstance(value, dict) and len(value) == 1 else value):
+    if call := _call({"arguments": {}, **value} if isinstance(value, dict) and len(value) == 1 else value):
         return call
     # A broken call is still a call, whose arguments aren't JSON.
     name = _NAME.search(text)
-    return function_call(None, name[1] if name else "", text)
+    return ToolCall(name[1] if name else "", text)
 
 
 def why_no_tools(tokenizer: Any) -> str | None:
@@ -62,9 +62,11 @@ def why_no_tools(tokenizer: Any) -> str | None:
         answered = tokenizer.apply_chat_template([question, call], tools=tools, tokenize=False)
     except Exception as error:
         return f"its chat template refuses them ({error})"
-    pairs = enumerate(zip(asked, answered, strict=False))
-    written = answered[next((index for index, (one, other) in pairs if one != other), len(asked)) :]
+    shared = 0
+    while shared < len(asked) and answered[shared : shared + 1] == asked[shared]:
+        shared += 1
+    written = answered[shared:]
     text = tokenizer.decode(tokenizer.encode(written, add_special_tokens=False), skip_special_tokens=True)
-    if [made["function"] for made in split_calls(text)[1]] != [{"name": "look_up", "arguments": {"word": "a"}}]:
+    if split_calls(text)[1] != [ToolCall("look_up", {"word": "a"})]:
         return "its chat template writes calls in a form other than JSON"
     return None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text
 
 _SCHEMA_MAPS = ("properties", "$defs", "definitions")
 _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf")
@@ -11,7 +12,7 @@ _ANTHROPIC_FORMATS = ("date-time", "time", "date", "duration", "email", "hostnam
 _ANNOTATIONS = ("$schema", "$id", "$comment")
 
 
-def _subschemas(schema: Json) -> Iterator[dict[str, Json]]:
+def _subschemas(schema: Json) -> Iterator[JsonObject]:
     if isinstance(schema, dict):
         yield schema
         for keyword, value in schema.items():
@@ -23,7 +24,7 @@ def _subschemas(schema: Json) -> Iterator[dict[str, Json]]:
                 yield from _subschemas(inner)
 
 
-def _is_object(schema: dict[str, Json]) -> bool:
+def _is_object(schema: JsonObject) -> bool:
     kind = schema.get("type")
     return "properties" in schema or "object" in (kind if isinstance(kind, list) else [kind])
 
@@ -31,29 +32,27 @@ def _is_object(schema: dict[str, Json]) -> bool:
 def can_be_strict(schema: Json) -> bool:
     """OpenAI enforces a schema only where every object requires all its properties and allows no others."""
     objects = list(filter(_is_object, _subschemas(schema)))
-    try:
-        return (
-            bool(objects)
-            and objects[0] is schema
-            and all(one.get("additionalProperties") is False for one in objects)
-            and all(set(one.get("required", ())) == set(one.get("properties", ())) for one in objects)
-        )
-    except TypeError:
-        return False  # it is no valid schema, which the server will say
+    return bool(objects) and objects[0] is schema and all(map(_is_closed, objects))
+
+
+def _is_closed(schema: JsonObject) -> bool:
+    required = set(map(as_text, list_or_empty(schema.get("required"))))
+    return schema.get("additionalProperties") is False and required == set(object_or_empty(schema.get("properties")))
 
 
 def for_anthropic(schema: Json, loosened: set[str]) -> Json:
     """Without the keywords that Anthropic refuses. Those go into the description, and their names into `loosened`."""
     if not isinstance(schema, dict):
         return schema
-    kept: dict[str, Json] = {}
+    kept: JsonObject = {}
     described = {}
     for keyword, value in schema.items():
         if keyword in _SCHEMA_MAPS and isinstance(value, dict):
             kept[keyword] = {name: for_anthropic(inner, loosened) for name, inner in value.items()}
         elif keyword in _SCHEMA_LISTS and isinstance(value, list):
             kept["anyOf" if keyword == "oneOf" else keyword] = [for_anthropic(inner, loosened) for inner in value]
-            loosened.update({keyword} & {"oneOf"})
+            if keyword == "oneOf":
+                loosened.add(keyword)
         elif keyword == "items" and isinstance(value, dict):
             kept[keyword] = for_anthropic(value, loosened)
         elif (
@@ -66,7 +65,7 @@ def for_anthropic(schema: Json, loosened: set[str]) -> Json:
         elif keyword not in _ANNOTATIONS:
             described[keyword] = value
     if _is_object(schema):
-        kept = {"properties": {}} | kept | {"additionalProperties": False}
+        kept = {"properties": {}, **kept, "additionalProperties": False}
         if not kept["properties"] and schema.get("additionalProperties") is not False:
             loosened.add("an object without properties")
     if described:
