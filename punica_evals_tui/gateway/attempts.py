@@ -215,6 +215,8 @@ class Attempts:
             else:
                 if not error.untouched:
                     earlier_seconds += context.clock.seconds
+                    if endpoint.policy.retries_only_untouched:
+                        error.retry = False
                 retries = retries or Retries(server, 0 if is_approved else endpoint.policy.max_retries)
                 if not await self._wait_to_retry(server, retries, error):
                     return
@@ -251,7 +253,8 @@ class Attempts:
             raise Unfinished(str(error))
         if error.timed_out:
             server.timeouts_overcome -= 1
-        server.lost_in_a_row = server.lost_in_a_row + 1 if error.retry or error.suspect else 0
+        is_lost = error.retry or error.suspect or (error.lost and server.rate is not None)
+        server.lost_in_a_row = server.lost_in_a_row + 1 if is_lost else 0
         if server.lost_in_a_row >= limits.LOST_IN_A_ROW:
             lost = f"{limits.LOST_IN_A_ROW} calls in a row were lost to the server; the last: {error}"
             self._stopper.stop(StopReason(lost))

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import cast
 
 from punica_evals_tui.datatypes.errors import Place, bad, suggest
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import Endpoint, Policy
+from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.installed import installed
 from punica_evals_tui.gateway.transports.command import CommandEndpoint
 from punica_evals_tui.gateway.transports.http import HttpEndpoint
 from punica_evals_tui.gateway.transports.mcp import McpServer, McpTool
-from punica_evals_tui.gateway.transports.modules import Modules
-from punica_evals_tui.gateway.transports.python import InstalledEndpoint, PythonEndpoint
+from punica_evals_tui.gateway.transports.python import InstalledEndpoint, Processes, PythonEndpoint
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.workspace import Workspace
 
@@ -22,7 +20,7 @@ class Catalog:
 
     def __init__(self, workspace: Workspace) -> None:
         self.root, self.environment = workspace.root, workspace.environment
-        self._modules = Modules(workspace.root, self.environment)
+        self._processes = Processes()
         self._made: dict[str, Endpoint] = {}
         self._makers: dict[str, Callable[[], Endpoint]] = {
             entry.name: partial(InstalledEndpoint, entry) for entry in installed("punica.capabilities")
@@ -37,7 +35,9 @@ class Catalog:
             variables += secrets.keys_in(with_headers.headers)
         secrets.register_environment(variables, self.environment)
         for profile in workspace.profiles.all:
-            secrets.register_written(profile.extra_body)
+            secrets.register_written([profile.extra_body, profile.base_url, {**profile.headers}])
+        for config, _ in workspace.capabilities:
+            secrets.register_written(config.model_dump(mode="json", include={"command", "http", "mcp"}))
 
     def __contains__(self, capability: str) -> bool:
         return capability in self._makers
@@ -66,26 +66,20 @@ class Catalog:
             if capability in self._makers:
                 self._made[capability] = self._makers[capability]()
             elif servers := [name for name in self._mcp_servers if capability.startswith(f"{name}.")]:
-                server = cast(McpServer, self.get(max(servers, key=len)))
+                server = self.get(max(servers, key=len))
+                assert isinstance(server, McpServer)
                 self._made[capability] = McpTool(server, capability.removeprefix(f"{server.id}."))
         return self._made.get(capability)
 
     def declare(self, config: CapabilityConfig, place: Place) -> Endpoint:
-        secrets.register_written(config.model_dump(mode="json", include={"command", "http", "mcp"}))
-        policy = Policy(
-            config.concurrency,
-            config.timeout_seconds,
-            config.max_retries if config.http else 0,
-            config.requests_per_minute,
-            config.approval == "step",
-        )
         if config.http:
-            return HttpEndpoint(config.id, policy, place, config.http, self.environment)
+            return HttpEndpoint(config, place, self.root, self.environment)
         if config.mcp:
-            argv = config.mcp.command
-            program = CommandEndpoint(config.id, policy, place, argv, self._modules) if argv else None
-            return McpServer(config.id, policy, place, config.mcp, program, self.environment)
+            return McpServer(config, place, self.root, self.environment)
         if config.command:
-            return CommandEndpoint(config.id, policy, place, config.command, self._modules)
-        assert config.python is not None
-        return PythonEndpoint(config.id, policy, place, config.python, self._modules)
+            return CommandEndpoint(config, place, self.root, self.environment)
+        return PythonEndpoint(config, place, self.root, self.environment, self._processes)
+
+    def declare_check(self, config: CapabilityConfig, place: Place, name: str) -> Endpoint:
+        """A plain Python function, as the engine `name`."""
+        return PythonEndpoint(config, place, self.root, self.environment, self._processes, check=name)

@@ -4,24 +4,22 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Generic, NamedTuple, Self
 
 from typing_extensions import TypeVar
 
 from punica_evals_tui.datatypes import jsontext, limits
-from punica_evals_tui.datatypes.errors import Place, clip
+from punica_evals_tui.datatypes.errors import Place, bad, clip
 from punica_evals_tui.datatypes.events import ignore
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.traces import ModelCall
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
+from punica_evals_tui.gateway.footprint import Footprint
 from punica_evals_tui.gateway.handle import Handle
 
 if TYPE_CHECKING:
-    import httpx
-
-    from punica_evals_tui.gateway.transports.child.nested import NestedCalls
+    from punica_evals_tui.gateway.transports.child.process import NestedCalls
 
 # A bare `Endpoint` takes and gives JSON, as the workspace's own capabilities do.
 Request = TypeVar("Request", default=Json)
@@ -87,6 +85,8 @@ class Policy:
     max_retries: int = 0
     per_minute: float | None = None
     needs_approval: bool = False
+    # A failure of the user's own service is the product's failure, and a second request might act twice.
+    retries_only_untouched: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,21 @@ def _as_it_is(value: Json) -> Json:
 JSON_CODEC: Codec[Json, Json] = Codec(_as_it_is, _as_it_is, _as_it_is, jsontext.copy)
 
 
+class Cookie(NamedTuple):
+    """One that a service has set."""
+
+    name: str
+    value: str
+    domain: str
+    path: str
+
+
 @dataclass(slots=True)
 class Session:
     """What the calls of one sample share, as one visitor's requests would."""
 
     id: str = ""
-    cookies: "httpx.Cookies | None" = None
+    cookies: tuple[Cookie, ...] = ()
 
 
 @dataclass(slots=True)
@@ -131,6 +140,7 @@ class CallContext:
     depth: int = 0
     # The last attempt raised Disturbed.
     run_alone: bool = False
+    # The calls that a function in the child has made, kept for such a second attempt.
     nested: "NestedCalls | None" = None
     # Into this attempt, where its answer came in pieces.
     first_token_seconds: float | None = None
@@ -157,6 +167,8 @@ class Callee:
     joins_calls = False
     # It is never sent to a cluster.
     stays_local = False
+    # Its answer is a stream's reply: `{text, ...}`.
+    streams = False
     # Known once it is loaded.
     wants_gateway = False
 
@@ -176,6 +188,10 @@ class Callee:
     def settings(self) -> JsonObject:
         """What shapes its answers. This is stored, so it holds no secret."""
         return {}
+
+    def footprint(self) -> Footprint:
+        """What its answers have depended on so far, beside its settings."""
+        return Footprint()
 
     def source(self) -> Place | None:
         """Where a person would edit it."""
@@ -204,11 +220,20 @@ class Endpoint(Callee, ABC, Generic[Request, Answer]):
     codec: Codec[Request, Answer] = JSON_CODEC  # type: ignore[assignment]
     # Its stand-in, in a run with `--scheduler`.
     on_cluster: "Endpoint[Request, Answer] | None" = None
+    _json_view: "Endpoint[Json, Json] | None" = None
 
-    @cached_property
+    @property
     def as_json(self) -> "Endpoint[Json, Json]":
         """The same endpoint, for callers that have only JSON."""
-        return _JsonView(self)
+        self._json_view = self._json_view or _JsonView(self)
+        return self._json_view
+
+    def as_target(self, params: JsonObject) -> Self:
+        """The endpoint that a suite measures, within the same limits. Raises BadInput where it takes no `params`."""
+        if params:
+            remedy = "Remove them: only a `python`, `command` or `http` target is given params."
+            raise bad(f"'{self.id}' takes no params", remedy, self.place)
+        return self
 
     def route(self, payload: Json) -> "Endpoint[Json, Json]":
         """The endpoint that takes this payload. Raises BadInput."""
@@ -246,7 +271,7 @@ class JsonEndpoint(Endpoint[Json, Json]):
 
     codec = JSON_CODEC
 
-    @cached_property
+    @property
     def as_json(self) -> Endpoint:
         return self
 
@@ -259,7 +284,7 @@ class StandIn(Callee):
         self.kind, self.server_id, self.warnings = original.kind, original.server_id, original.warnings
         self.is_server, self.is_model = original.is_server, original.is_model
         self.sees_secrets, self.joins_calls = original.sees_secrets, original.joins_calls
-        self.stays_local = original.stays_local
+        self.stays_local, self.streams = original.stays_local, original.streams
 
 
 class _JsonView(StandIn, JsonEndpoint, Generic[Request, Answer]):

@@ -45,7 +45,7 @@ class Gateway:
         # Told of each model call that is paid for.
         self.on_spend: Callable[[ModelCall], None] = ignore
         self._listener, self._run_id = listener, run_id
-        self._facts = RunFacts(catalog.root, trace_id, catalog.ids, approvals.for_the_run)
+        self._facts = RunFacts(str(catalog.root), trace_id, catalog.ids, approvals.for_the_run)
         self._attempts = Attempts(stopper, listener)
         self._servers: dict[str, ServerLimits] = {}
         self._rates: dict[str, AdaptiveRate] = {}
@@ -104,6 +104,7 @@ class Gateway:
         scope, codec = call.scope, endpoint.codec
         try:
             call.require_wanted()
+            scope.called.add(endpoint)
             if (scope.engine or scope.saw_secret) and not endpoint.sees_secrets and secrets.any_known():
                 request = codec.read_request(secrets.redact_answer(codec.write_request(request)))
             if call.is_step and scope.key:

@@ -1,20 +1,22 @@
 """What a Python capability gets when it has a parameter named `gateway`."""
 
 import asyncio
+import json
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
 
-from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import CallFailed
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.python_values import json_text
 
 
 @dataclass(frozen=True)
 class RunFacts:
     """What a capability may know of the run that calls it."""
 
-    root: Path
+    # As text, since one Python can't unpickle the Path of every other.
+    root: str
     trace_id: str
     capabilities: list[str]
     # The run's own set, which grows as people approve.
@@ -35,7 +37,7 @@ class Handle:
 
     @property
     def root(self) -> Path:
-        return self._facts.root
+        return Path(self._facts.root)
 
     @property
     def trace_id(self) -> str:
@@ -50,13 +52,13 @@ class Handle:
         """The capabilities that were approved for the whole run."""
         return sorted(self._facts.approved)
 
-    async def invoke(self, capability: str, payload: Json) -> Json:
+    async def invoke(self, capability: str, payload: object) -> Json:
         """The capability's answer. Raises CallFailed."""
-        call = self._call(capability, jsontext.loads(jsontext.dumps(payload)))
+        call = self._call(capability, json.loads(json_text(payload)))
         if asyncio.get_running_loop() is self._loop:
             return await call
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._loop))
 
-    def invoke_sync(self, capability: str, payload: Json) -> Json:
+    def invoke_sync(self, capability: str, payload: object) -> Json:
         """The same, for a capability that is a plain function."""
         return asyncio.run_coroutine_threadsafe(self.invoke(capability, payload), self._loop).result()

@@ -10,7 +10,8 @@ from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.traces import ModelCall, SampleKey, Step
 from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import Answer, Endpoint, Request, Session
+from punica_evals_tui.gateway.endpoint import Answer, Callee, Endpoint, Request, Session
+from punica_evals_tui.gateway.footprint import Footprint
 from punica_evals_tui.gateway.handle import no_more_calls
 
 # A step's capability, request hash and occurrence.
@@ -65,6 +66,7 @@ class CallScope:
         self.saw_secret = False
         # Over all its calls, nested ones included.
         self.retries = 0
+        self.called: set[Callee] = set()
         # A target that has a session gives it its id.
         self.session = Session()
         self._invoke = invoke
@@ -95,6 +97,13 @@ class CallScope:
         request = call.capability, digest([call.caller and call.caller.step_id, payload])
         self._made[request] = occurrence = self._made.get(request, -1) + 1
         return *request, occurrence
+
+    def footprint(self) -> Footprint:
+        """All that the endpoints which it called have read and reached so far in this run, their imports included."""
+        footprint = Footprint()
+        for endpoint in self.called:
+            footprint |= endpoint.footprint()
+        return footprint
 
     @property
     def has_steps(self) -> bool:

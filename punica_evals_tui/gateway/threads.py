@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ def side_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-async def on_side_loop(coroutine: Coroutine[Any, Any, T]) -> T:
+async def on_side_loop(coroutine: Coroutine[object, None, T]) -> T:
     async def tracked(started: set[object]) -> T:
         started.add(coroutine)
         try:

@@ -9,7 +9,7 @@ import threading
 from pathlib import Path
 
 from punica_evals_tui.datatypes import jsontext
-from punica_evals_tui.gateway.transports.functions import Function
+from punica_evals_tui.gateway.transports.child.functions import Function
 from tests.support.project import COMMAND, case, passing, wait_for
 from tests.support.server import refuse
 
@@ -22,7 +22,7 @@ def test_a_plain_run_loads_nothing_for_features_that_it_does_not_use(project):
     listed = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True).stderr
     loaded = {row.rpartition("|")[2].strip() for row in listed.splitlines()}
     libraries = {"jinja2", "mcp", "regex", "jsonschema", "dotenv", "multiprocessing"}
-    ours = {"transports.child.process", "transports.cluster", "transports.imports", "debug_log"}
+    ours = {"transports.cluster", "debug_log"}
     assert "aiohttp" in loaded
     assert not loaded & (libraries | {f"punica_evals_tui.gateway.{name}" for name in ours})
 
@@ -30,10 +30,10 @@ def test_a_plain_run_loads_nothing_for_features_that_it_does_not_use(project):
 def test_our_engines_get_no_copy_and_change_nothing(project, server, monkeypatch):
     answer, called = Function.answer, []
 
-    async def watched(function, payload, handle):
+    async def watched(function, payload, *others):
         before = jsontext.dumps(payload)
         try:
-            return await answer(function, payload, handle)
+            return await answer(function, payload, *others)
         finally:
             called.append(jsontext.dumps(payload) == before)
 

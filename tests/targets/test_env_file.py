@@ -91,12 +91,15 @@ def test_it_is_read_as_people_write_it(project):
     assert [warning.partition(": ")[0] for warning in environment.warnings] == [".env:5"]
 
 
-def test_a_file_that_can_not_be_used_stops_no_run(project):
+def test_a_file_that_can_not_be_read_stops_the_run(project):
     project.suite([case("a")])
-    doubling = "A0=xx\n" + "".join(f"A{n + 1}=${{A{n}}}${{A{n}}}\n" for n in range(14))
-    for content, said in ((doubling, "A14 is ignored"), ("A=1".encode("utf-16"), "not UTF-8")):
-        project.write(".env", content)
-        assert said in " ".join(project.run().warnings)
+    project.write(".env", "A0=xx\n" + "".join(f"A{n + 1}=${{A{n}}}${{A{n}}}\n" for n in range(14)))
+    assert "A14 is ignored" in " ".join(project.run().warnings)
+    project.write(".env", b"A=\xff")
+    assert "not UTF-8" in project.refusal()
+    (project.root / ".env").unlink()
+    os.mkfifo(project.root / ".env")
+    assert ".env: this is a pipe" in project.refusal()
     (project.root / ".env").unlink()
     (project.root / ".env").mkdir()
     assert ".env" not in " ".join(project.run().warnings)

@@ -9,10 +9,11 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished, bad, clip
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Answer, CallContext, CallError, Endpoint, Request, Session, StandIn
 from punica_evals_tui.gateway.extras import DISTRIBUTION, require_extra
+from punica_evals_tui.gateway.footprint import Footprint
 from punica_evals_tui.gateway.transports import cluster_worker
 from punica_evals_tui.version import __version__
 
@@ -86,13 +87,17 @@ class RemoteEndpoint(StandIn, Endpoint[Request, Answer]):
         self.codec, self.stays_local = local.codec, True
         self._local, self._cluster = local, cluster
         self._host, self._is_loaded = local.server_id, False
+        self._footprint = Footprint()
         pickled = pickle.dumps(local.as_json)
         self._order = cluster_worker.Order(os.urandom(8).hex(), pickled, cluster_worker.code_of(local))
 
     def host(self) -> str:
         return self._host
 
-    def settings(self) -> dict[str, Json]:
+    def footprint(self) -> Footprint:
+        return self._footprint | self._local.footprint()
+
+    def settings(self) -> JsonObject:
         return self._local.settings()
 
     async def prepare(self) -> None:
@@ -128,6 +133,8 @@ class RemoteEndpoint(StandIn, Endpoint[Request, Answer]):
         for secret in outcome.secrets:
             secrets.register(secret)
         context.clock.add_remote_work(outcome.seconds)
+        self._footprint |= outcome.footprint
+        context.session.cookies = outcome.session.cookies
         context.first_token_seconds = outcome.first_token_seconds
         self.warnings += [warning for warning in outcome.warnings if warning not in self.warnings]
         if outcome.error is not None:

@@ -9,9 +9,11 @@ from functools import cache
 from pathlib import Path
 
 from punica_evals_tui.datatypes.errors import BadInput, bad
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, Endpoint, Policy
+from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, Endpoint, Policy, Session
+from punica_evals_tui.gateway.footprint import Footprint
+from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Outcome:
     """How one attempt ended on a worker."""
 
     value: Json = None
+    session: Session = field(default_factory=Session)
+    footprint: Footprint = field(default_factory=Footprint)
     seconds: float = 0.0
     first_token_seconds: float | None = None
     error: CallError | None = None
@@ -48,7 +52,7 @@ class Outcome:
 
 def code_of(endpoint: Callee) -> list[Json]:
     settings = endpoint.settings()
-    return [settings.get("code"), settings.get("imports")]
+    return [settings.get("code"), settings.get("imports"), settings.get("dependsOn")]
 
 
 _ready: dict[str, asyncio.Future[Endpoint]] = {}
@@ -71,10 +75,12 @@ def _loop() -> asyncio.AbstractEventLoop:
 async def _open(order: Order) -> Endpoint:
     endpoint: Endpoint = pickle.loads(order.endpoint)
     secrets.register_environment()
-    if modules := getattr(endpoint, "modules", None):
+    if isinstance(endpoint, DeclaredEndpoint):
         # The worker's copy: where it is told, else where the caller has it, else where it started.
-        given = os.environ.get("PUNICA_WORKSPACE")
-        modules.root = Path(given) if given else modules.root if modules.root.is_dir() else Path.cwd()
+        if given := os.environ.get("PUNICA_WORKSPACE"):
+            endpoint.root = Path(given)
+        elif not endpoint.root.is_dir():
+            endpoint.root = Path.cwd()
     endpoint.verify()
     if code_of(endpoint) != order.code:
         raise bad("its copy of the code differs from the caller's")
@@ -117,6 +123,7 @@ def call(order: Order, pickled: bytes) -> Outcome:
         except CallError as error:
             outcome.error = error
         outcome.seconds, outcome.first_token_seconds = context.clock.seconds, context.first_token_seconds
+        outcome.session, outcome.footprint = session, endpoint.footprint()
         return outcome
 
     return asyncio.run_coroutine_threadsafe(attempt(), _loop()).result()

@@ -1,65 +1,141 @@
-"""The workspace's `http` capabilities."""
+"""The workspace's `http` capabilities: from a payload to a request, and from its reply to an answer."""
 
 import copy
 import re
-from collections.abc import Iterator
+from base64 import b64encode
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
+from punica_evals_tui.datatypes.messages import Attachment, Message, attachments_in, is_message_list
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import CallContext, CallError, JsonEndpoint, Policy
-from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers
+from punica_evals_tui.gateway.endpoint import CallContext, CallError
+from punica_evals_tui.gateway.streams import PROTOCOLS, CustomStream, StreamReader
+from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint, is_event_stream, with_files_as
+from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers, is_legal_header
 from punica_evals_tui.gateway.transports.statuses import Refused
-from punica_evals_tui.workspace.capabilities import HttpConfig
+from punica_evals_tui.workspace.capabilities import CapabilityConfig, HttpConfig, StreamConfig
 from punica_evals_tui.workspace.connection import host_of
 from punica_evals_tui.workspace.environment import Environment
-from punica_evals_tui.workspace.template_faults import TemplateFault
-from punica_evals_tui.workspace.templates import Template, has_syntax
+from punica_evals_tui.workspace.templates import Template, TemplateFault, has_syntax, variables_of
 
 if TYPE_CHECKING:
     import httpx
+
+    from punica_evals_tui.gateway.transports.http_client import FormFile
 
 _WITHOUT_BODY = ("GET", "DELETE")
 # As in ?filter={%22a%22:1}, where the brace stands before an escape and opens no tag.
 _BRACE_BEFORE_ESCAPE = re.compile(r"\{(?=%[0-9])")
 _TEMPLATE_PART = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
+_EMPTY_PAYLOADS: tuple[Json, ...] = (None, "", {}, [])
+
+_EVENT_STREAM = "text/event-stream"
+_JSON_LINES = re.compile(r"nd-?json|jsonl|json-seq|stream\+json")
+# How each protocol's first events look.
+_SIGNS_OF_PROTOCOLS = {
+    "anthropic": r"message_start",
+    "responses": r'"response\.(created|output_text)',
+    "vercel": r'"type": ?"(start-step|text-start|text-delta)"|\A(f:\{"messageId"|0:")',
+    "openai": r'"choices"',
+}
+# Enough of a stream to tell its protocol by.
+_FIRST_BYTES = 200
 
 
 def shown_url(url: str) -> str:
     """Without the parts that may hold a key, or that change each time a local server starts."""
     url = url.partition("?")[0]
-    return url.rpartition("@")[2] if "${" in url else host_of(url) + urlsplit(url).path
+    return secrets.strike(url.rpartition("@")[2] if "${" in url else host_of(url) + urlsplit(url).path)
 
 
-def _texts_in(body: Json) -> Iterator[str]:
-    if isinstance(body, str):
-        yield body
-    for part in body.values() if isinstance(body, dict) else body if isinstance(body, list) else ():
-        yield from _texts_in(part)
+@dataclass(frozen=True)
+class _Filled:
+    """What differs from one request to the next. The URL is None where it is always the same."""
+
+    url: str | None
+    headers: dict[str, str]
+    # The body, or the form's fields.
+    content: Json
 
 
-class HttpEndpoint(ServerEndpoint, JsonEndpoint):
-    """A service that is sent the payload, or a URL and a body that are filled from it."""
+class _RequestTemplates:
+    """The URL, the headers and the body or form, as they were written."""
+
+    def __init__(self, config: HttpConfig, place: Place, expand: Callable[[str], str]) -> None:
+        """`expand` fills each ${NAME} from the environment."""
+        self._config, self._place, self._expand = config, place, expand
+        source = _url_source(config)
+        self._url = Template(source, self._locate, "url") if source else None
+        self._content: Json = config.body if config.form is None else config.form
+        self._headers = {name: self._pieces(text) for name, text in config.headers.items() if has_syntax(text)}
+        self._texts = {text: self._pieces(text) for text in _texts_in(self._content)}
+        # A text that is one `{{ value }}` keeps that value's type.
+        for text, pieces in self._texts.items():
+            if len(pieces) == 1:
+                self._texts[text] = [Template(text, self._locate, "json")]
+
+    def _locate(self, line: int) -> Place:
+        return self._place
+
+    def _pieces(self, text: str) -> list[Template | str]:
+        """Each ${NAME} stays apart, so that no case can name a variable, and no variable's value is a template."""
+        pieces: list[Template | str] = []
+        start = 0
+        for variable in secrets.VARIABLE.finditer(text):
+            pieces += [Template(text[start : variable.start()], self._locate), variable[0]]
+            start = variable.end()
+        return [*pieces, Template(text[start:], self._locate)]
+
+    @property
+    def all(self) -> list[Template]:
+        pieces = [piece for group in (*self._headers.values(), *self._texts.values()) for piece in group]
+        return [template for template in (self._url, *pieces) if isinstance(template, Template)]
+
+    def fill(self, payload: Json, variables: JsonObject) -> _Filled:
+        """Raises TemplateFault or BadInput."""
+        # Values are percent-encoded by then, so none of them can name a variable.
+        url = self._expand(str(self._url.render(variables))) if self._url else None
+        headers = {name: self._text(pieces, variables).strip() for name, pieces in self._headers.items()}
+        if self._content is not None:
+            return _Filled(url, headers, self._json(self._content, variables))
+        return _Filled(url, headers, None if self._config.method in _WITHOUT_BODY else payload)
+
+    def _text(self, pieces: list[Template | str], variables: JsonObject) -> str:
+        texts = (self._expand(piece) if isinstance(piece, str) else str(piece.render(variables)) for piece in pieces)
+        return "".join(texts)
+
+    def _json(self, part: Json, variables: JsonObject) -> Json:
+        if isinstance(part, dict):
+            return {key: self._json(value, variables) for key, value in part.items()}
+        if isinstance(part, list):
+            return [self._json(value, variables) for value in part]
+        if not isinstance(part, str):
+            return part
+        match self._texts[part]:
+            case [Template() as whole]:
+                return whole.render(variables)
+            case pieces:
+                return self._text(pieces, variables)
+
+
+class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
+    """A service that is sent the payload, or a request that is filled from it."""
 
     kind = "http"
     _is_tool = False
 
-    def __init__(
-        self, capability: str, policy: Policy, place: Place, config: HttpConfig, environment: Environment
-    ) -> None:
-        super().__init__(capability, policy, place)
-        self.config, self._environment, self._written_at = config, environment, place
-        escaped = _BRACE_BEFORE_ESCAPE.sub("%7B", config.url)
-        # Empty where the URL is the same for every payload.
-        self._url_source = escaped if has_syntax(escaped) else ""
-        if any(secrets.VARIABLE.search(text) for text in _texts_in(config.body)):
-            self.warnings.append(f"{place}: ${{NAME}} is read in the URL and in headers; the body sends it as typed")
-        if config.method in _WITHOUT_BODY and config.body is None and not self._url_source:
-            self.warnings.append(f"{place}: a {config.method} sends no payload. Put {{{{ input }}}} in the URL")
+    def __init__(self, config: CapabilityConfig, place: Place, root: Path, environment: Environment) -> None:
+        super().__init__(config, place, root, environment)
+        assert config.http
+        self.config, self._written_at = config.http, place
+        self.streams = config.http.stream is not None
 
     def as_tool(self) -> "HttpEndpoint":
         """The same service, within the same limits, for a model to call.
@@ -67,96 +143,221 @@ class HttpEndpoint(ServerEndpoint, JsonEndpoint):
         An error in a 200 reply is the tool's answer, and a server that can't be reached costs only that sample.
         """
         tool = copy.copy(self)
-        tool._is_tool, tool._server = True, None
+        tool._is_tool = True
         return tool
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_url", "_body_texts")}
+    def __getstate__(self) -> dict[str, object]:
+        """A copy, and a cluster's worker, make these for themselves."""
+        return {name: value for name, value in vars(self).items() if name not in ("_templates", "_server")}
 
     @cached_property
-    def _url(self) -> Template | None:
-        return Template(self._url_source, lambda _: self._written_at, "url") if self._url_source else None
+    def _templates(self) -> _RequestTemplates:
+        return _RequestTemplates(self.config, self._written_at, self._with_variables)
 
-    @cached_property
-    def _body_texts(self) -> dict[str, Template]:
-        texts = filter(has_syntax, _texts_in(self.config.body))
-        return {text: Template(text, lambda _: self._written_at, "json") for text in texts}
+    def _with_variables(self, text: str) -> str:
+        return secrets.expand(text, self.environment, f"'{self.id}'", self.place)
 
-    def _templates(self) -> list[Template]:
-        return [*filter(None, [self._url]), *self._body_texts.values()]
-
-    def settings(self) -> dict[str, Json]:
-        config, query = self.config, self._url_source.partition("?")[2]
-        shaping = {
+    def settings(self) -> JsonObject:
+        config, query = self.config, _url_source(self.config).partition("?")[2]
+        shaping: JsonObject = {
+            "url": shown_url(config.url),
             "method": None if config.method == "POST" else config.method,
             # As a hash, since it may hold a key.
             "query": jsontext.digest(query) if has_syntax(query) else None,
-            "body": secrets.strike(config.body),
+            "headers": {name: text for name, text in config.headers.items() if has_syntax(text)} or None,
+            "body": config.body,
+            "form": config.form,
         }
-        return {"url": shown_url(config.url)} | {name: value for name, value in shaping.items() if value is not None}
+        stream = config.stream
+        shaping["stream"] = stream.model_dump(exclude_none=True) if isinstance(stream, StreamConfig) else stream
+        written = {name: value for name, value in shaping.items() if value is not None}
+        return secrets.strike(written) | super().settings()
 
     def verify(self) -> None:
-        for template in self._templates():
-            template.verify()
         super().verify()
+        variables = {name for template in self._templates.all for name in template.variables}
+        if self.params and "params" not in variables:
+            remedy = "Put {{ params.NAME }} in its URL, a header or its body, or remove `params`."
+            raise bad(f"'{self.id}' is given params, and sends none of them", remedy, self.place)
+        self.server()
 
     def address(self) -> tuple[str, dict[str, str]]:
-        config, owner = self.config, f"'{self.id}'"
-        if first := _TEMPLATE_PART.search(self._url_source):
-            fixed = self._with_variables(self._url_source[: first.start()])
+        config, owner, source = self.config, f"'{self.id}'", _url_source(self.config)
+        if first := _TEMPLATE_PART.search(source):
+            fixed = self._with_variables(source[: first.start()])
             if not re.match(r"[^/]+//[^/?]+[/?]", fixed):
                 message = "the URL has a template in its host, so a case could send the headers anywhere"
                 raise bad(message, "Put templates in the path or the query only.", self.place)
-        secrets.refuse_redirection(config.url, config.headers, self._environment, owner, self.place)
-        headers = filled_headers(config.headers, self._environment, owner, self.place)
-        return self._with_variables(_TEMPLATE_PART.sub("", self._url_source) or config.url), headers
+        content = " ".join(_texts_in([config.body, config.form]))
+        secrets.refuse_redirection(config.url, config.headers | {"body": content}, self.environment, owner, self.place)
+        self._with_variables(content)  # so that a missing variable is found before any call
+        # A header's templates are filled for each request. Here they are left out.
+        written = {name: _TEMPLATE_PART.sub("", text) for name, text in config.headers.items()}
+        headers = filled_headers(written, self.environment, owner, self.place)
+        return self._with_variables(_TEMPLATE_PART.sub("", source) or config.url), headers
 
-    def _with_variables(self, url: str) -> str:
-        return secrets.expand(url, self._environment, f"'{self.id}'", self.place)
+    def _variables(self, payload: Json, params: Json, session_id: str) -> JsonObject:
+        ours: JsonObject = {"sessionId": session_id, "params": params}
+        if (message := _latest_user_text(payload)) is not None:
+            ours["message"] = message
+        return ours | variables_of(payload)
 
     def problems(self, payloads: list[Json]) -> Iterator[tuple[int, Problem]]:
-        """The position of each payload that can't be sent, and why."""
-        for template in self._templates():
-            yield from template.problems(payloads)
+        """The position of each of a target's payloads that can't be sent, and why. Raises BadInput."""
+        # A file's hash stands in for its bytes, which need not be read for this.
+        *payloads, params = (with_files_as(value, _without_bytes) for value in [*payloads, self.params])
+        filling = [self._variables(payload, params, "session") for payload in payloads]
+        problems = [problem for template in self._templates.all for problem in template.problems([*filling])]
+        if problems:
+            yield from problems
+            return
+        requests = set()
+        for position, (payload, variables) in enumerate(zip(payloads, filling, strict=True)):
+            filled = self._templates.fill(payload, variables)
+            requests.add(jsontext.digest(filled))
+            if name := _illegal_header(filled):
+                yield position, Problem(_illegal_header_message(name), "Write {{ value | urlencode }}.")
+        if len(requests) == 1 and self._loses_the_case(payloads):
+            where = "the URL" if self.config.method in _WITHOUT_BODY else "the body"
+            remedy = f"Put {{{{ input }}}}, with two braces, or a key of the input in {where}."
+            raise bad(f"'{self.id}' would send the same request for every case", remedy, self.place)
+
+    def _loses_the_case(self, payloads: list[Json]) -> bool:
+        """Given that all of them make the same request."""
+        if any(payload != payloads[0] for payload in payloads):
+            return True
+        config = self.config
+        if payloads[0] in _EMPTY_PAYLOADS:
+            return False
+        if config.body is None and config.form is None and config.method not in _WITHOUT_BODY:
+            return False
+        read = {name for template in self._templates.all for name in template.variables}
+        return not read & {"message", *variables_of(payloads[0])}
 
     async def attempt(self, payload: Json, context: CallContext) -> Json:
-        config = self.config
+        server = self.server()
         try:
-            url = self._filled_url(self._url, payload) if self._url else None
-            body = payload if config.body is None else self._filled(config.body, payload)
+            request = self._request(payload, context)
         except TemplateFault as fault:
             raise CallError(f"{fault.message} ({self.place})") from None
         except BadInput as error:
             raise CallError(str(error), fatal=True) from None
-        text = None if config.body is None and config.method in _WITHOUT_BODY else jsontext.dumps(body)
         try:
-            server = self.server()
-            response = await server.read(await server.open(server.request(config.method, url, json_text=text)))
-        except CallError as error:
-            error.fatal &= not (self._is_tool and error.unavailable)
-            raise
-        if self._is_tool and 200 <= response.status < 300:
-            return jsontext.json_or_text(response.text)
-        try:
-            return self.body_of(response)
+            response = await server.open(request, context.session)
+            if self.streams:
+                return await self.read_stream(response, self._new_reader(), context)
+            return await self._read_whole(response)
         except Refused as refusal:
             # Where the URL names a record, "not found" is about that one call.
-            refusal.suspect &= not (url and refusal.status == 404)
+            if refusal.status == 404 and _url_source(self.config):
+                refusal.suspect = False
+            raise
+        except CallError as error:
+            if self._is_tool and error.unavailable:
+                error.fatal = False
             raise
 
-    def _filled_url(self, template: Template, payload: Json) -> "httpx.URL":
-        import httpx
+    def _request(self, payload: Json, context: CallContext) -> "httpx.Request":
+        files = {file: _data_url(file, self.root) for file in attachments_in([payload, self.params])}
+        payload, params = with_files_as(payload, files.__getitem__), with_files_as(self.params, files.__getitem__)
+        filled = self._templates.fill(payload, self._variables(payload, params, context.session.id))
+        if name := _illegal_header(filled):
+            raise CallError(_illegal_header_message(name))
+        config, server = self.config, self.server()
+        url = server.at(filled.url) if filled.url else None
+        if config.form is not None:
+            fields, parts = self._form(object_or_empty(filled.content), files)
+            return server.request(config.method, url, headers=filled.headers, form=fields, files=parts)
+        text: str | None = jsontext.dumps(filled.content)
+        if config.body is None and config.method in _WITHOUT_BODY:
+            text = None
+        return server.request(config.method, url, headers=filled.headers, json_text=text)
 
-        # Values are percent-encoded by now, so none of them can name a variable.
-        url = self._with_variables(template.render(payload))
-        try:
-            return httpx.URL(url).copy_with(userinfo=b"", fragment=None)
-        except httpx.InvalidURL as error:
-            raise CallError(f"the filled URL can't be sent ({error})") from None
+    def _form(self, content: JsonObject, files: dict[Attachment, str]) -> tuple[dict[str, list[str]], list["FormFile"]]:
+        """Its text fields and its files. A list is that field several times."""
+        by_data_url = {url: file for file, url in files.items()}
+        fields: dict[str, list[str]] = {}
+        parts: list[FormFile] = []
+        for name, given in content.items():
+            for value in given if isinstance(given, list) else [given]:
+                text = "" if value is None else jsontext.as_text(value)
+                if file := by_data_url.get(text):
+                    parts.append((name, (Path(file.name).name, file.read(self.root), file.media_type)))
+                else:
+                    # A lone surrogate has no place in a form.
+                    fields.setdefault(name, []).append(text.encode(errors="replace").decode())
+        return fields, parts
 
-    def _filled(self, part: Json, payload: Json) -> Json:
-        if isinstance(part, dict):
-            return {key: self._filled(value, payload) for key, value in part.items()}
-        if isinstance(part, list):
-            return [self._filled(value, payload) for value in part]
-        return self._body_texts[part].render(payload) if isinstance(part, str) and part in self._body_texts else part
+    def _new_reader(self) -> StreamReader:
+        stream = self.config.stream
+        if isinstance(stream, StreamConfig):
+            return CustomStream(stream.text, stream.event, stream.end)
+        assert stream
+        return PROTOCOLS[stream]()
+
+    async def _read_whole(self, response: "httpx.Response") -> Json:
+        """A stream stops the run, as its frames must never be scored. A model may read a tool's JSON lines."""
+        content_type = response.headers.get("content-type", "").lower()
+        if response.is_success and _EVENT_STREAM in content_type:
+            raise self._needs_stream((await self.server().read(response, enough=_FIRST_BYTES)).text)
+        reply = await self.server().read(response)
+        if self._is_tool and response.is_success:
+            return jsontext.json_or_text(reply.text)
+        body = self.body_of(reply)
+        if _JSON_LINES.search(content_type) or (isinstance(body, str) and _is_frames(reply.text)):
+            raise self._needs_stream(reply.text)
+        return body
+
+    def _needs_stream(self, text: str) -> CallError:
+        start = text[:2000]
+        protocol = next((name for name, sign in _SIGNS_OF_PROTOCOLS.items() if re.search(sign, start)), None)
+        line = f"`stream: {protocol}`" if protocol else "`stream: {text: PATH}` (. for an event's whole data)"
+        message = f"'{self.id}' answers with a stream: add {line} under `http` ({self.place}). It begins: {start[:150]}"
+        return CallError(message, fatal=True)
+
+
+def _url_source(config: HttpConfig) -> str:
+    """Empty where the URL is the same for every payload."""
+    escaped = _BRACE_BEFORE_ESCAPE.sub("%7B", config.url)
+    return escaped if has_syntax(escaped) else ""
+
+
+def _texts_in(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+
+
+def _latest_user_text(payload: Json) -> str | None:
+    """Of a turn, of a conversation, or of a case whose input is text."""
+    if isinstance(payload, str):
+        return payload
+    entries = payload.get("messages") if isinstance(payload, dict) else payload
+    if not is_message_list(entries):
+        return None
+    return next((Message.from_json(entry).text for entry in reversed(entries) if entry["role"] == "user"), None)
+
+
+def _data_url(file: Attachment, root: Path) -> str:
+    return f"data:{file.media_type};base64,{b64encode(file.read(root)).decode()}"
+
+
+def _without_bytes(file: Attachment) -> str:
+    return f"data:{file.media_type};base64,{file.sha256}"
+
+
+def _illegal_header(filled: _Filled) -> str | None:
+    return next((name for name, value in filled.headers.items() if not is_legal_header(name, value)), None)
+
+
+def _illegal_header_message(name: str) -> str:
+    return f"the header '{name}' is filled with a line break or a letter outside ASCII, which HTTP forbids"
+
+
+def _is_frames(text: str) -> bool:
+    """For a stream that is sent as plain text: server-sent events, JSON lines, or Vercel's older form."""
+    lines = text.strip().split("\n", 3)[:3]
+    are_objects = len(lines) > 1 and all(isinstance(jsontext.json_or_text(line), dict) for line in lines)
+    return are_objects or is_event_stream(text) or all(re.match(r'[0-9a-k]:["\[{]', line) for line in lines)

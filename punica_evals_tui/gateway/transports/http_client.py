@@ -16,8 +16,9 @@ from httpx_aiohttp import AiohttpTransport
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import Place, bad, clip
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.endpoint import CallError, too_large
-from punica_evals_tui.gateway.transports.statuses import PROXY_LOGIN
+from punica_evals_tui.gateway.endpoint import CallError, Cookie, Session, too_large
+from punica_evals_tui.gateway.transports.server import is_legal_header
+from punica_evals_tui.gateway.transports.statuses import PROXY_LOGIN, unreachable
 from punica_evals_tui.version import __version__
 from punica_evals_tui.workspace.urls import URL_REMEDY, is_http_url
 
@@ -32,6 +33,9 @@ _TIMEOUT = {"timeout": httpx.Timeout(None, connect=10.0).as_dict()}
 _KEEP_ALIVE_SECONDS = 4
 # What httpx's own transport allows. aiohttp's default is 8,190.
 _HEADER_BYTES = 100 * 1024
+
+# A field's name, with its file's name, content and media type.
+FormFile = tuple[str, tuple[str, bytes, str]]
 
 
 @dataclass(slots=True)
@@ -75,6 +79,13 @@ class Server:
         except OSError as error:
             raise bad(f"SSL_CERT_FILE or SSL_CERT_DIR can't be read: {error}", "Correct it, or unset it.") from None
 
+    def at(self, url: str) -> httpx.URL:
+        """Another address on this server. Raises CallError."""
+        try:
+            return httpx.URL(url).copy_with(userinfo=b"", fragment=None)
+        except httpx.InvalidURL as error:
+            raise CallError(f"the filled URL can't be sent ({error})") from None
+
     def request(
         self,
         method: str,
@@ -82,11 +93,9 @@ class Server:
         *,
         json_text: str | None = None,
         form: Mapping[str, list[str]] | None = None,
-        files: list[tuple[str, tuple[str, bytes, str]]] | None = None,
+        files: list[FormFile] | None = None,
         headers: Mapping[str, str] | None = None,
-        cookies: httpx.Cookies | None = None,
     ) -> httpx.Request:
-        """`files` holds each field's name, with its file's name, content and media type."""
         all_headers = self._headers.copy()
         if json_text is not None:
             all_headers.setdefault("Content-Type", "application/json")
@@ -99,7 +108,6 @@ class Server:
             data=form,
             files=files,
             headers=all_headers,
-            cookies=cookies,
             extensions=_TIMEOUT,
         )
 
@@ -107,17 +115,36 @@ class Server:
         """POST that JSON text, or GET without one."""
         return await self.read(await self.open(self.request("GET" if body is None else "POST", url, json_text=body)))
 
-    async def open(self, request: httpx.Request) -> httpx.Response:
-        """The reply with its body still unread. Pass it to `read` or `read_chunks`, which close it."""
+    async def open(self, request: httpx.Request, session: Session | None = None) -> httpx.Response:
+        """The reply with its body still unread. Pass it to `read` or `read_chunks`, which close it.
+
+        With a session, its cookies are sent, and it keeps those that the reply sets.
+        """
+        if session and session.cookies:
+            written = request.headers.pop("Cookie", "")
+            _jar(session).set_cookie_header(request)
+            if both := "; ".join(filter(None, [written, request.headers.get("Cookie")])):
+                request.headers["Cookie"] = both
         try:
-            return await self._client.send(request, stream=True)
+            response = await self._client.send(request, stream=True)
         except _CONNECTION_ERRORS as error:
             raise self._failure(error) from None
+        if session and "set-cookie" in response.headers:
+            cookies = _jar(session)
+            cookies.extract_cookies(response)
+            session.cookies = tuple(Cookie(one.name, one.value or "", one.domain, one.path) for one in cookies.jar)
+        return response
 
-    async def read(self, response: httpx.Response) -> Response:
-        chunks: list[bytes] = []
-        await self.read_chunks(response, chunks.append, limits.ANSWER_BYTES)
-        text = b"".join(chunks).decode(response.encoding or "utf-8", "replace")
+    async def read(self, response: httpx.Response, enough: int | None = None) -> Response:
+        """With `enough`, only until that many bytes have come."""
+        body = bytearray()
+
+        def take(chunk: bytes) -> bool:
+            body.extend(chunk)
+            return enough is not None and len(body) >= enough
+
+        await self.read_chunks(response, take, limits.ANSWER_BYTES)
+        text = body.decode(response.encoding or "utf-8", "replace")
         return Response(response.status_code, response.headers, text.removeprefix("\ufeff"))
 
     async def read_chunks(self, response: httpx.Response, take: Callable[[bytes], object], most_bytes: int) -> None:
@@ -163,13 +190,11 @@ _USUAL_PORTS = {"http": 80, "https": 443}
 _CONNECTION_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError)
 
 
-def unreachable(host: str, detail: str) -> CallError:
-    message = f"{host} is unreachable ({detail})"
-    return CallError(message, retry=True, fatal=True, unavailable=True, lost=True, untouched=True)
-
-
-def is_legal_header(name: str, value: str) -> bool:
-    return (name + value).isascii() and (name + value).isprintable() and " " not in name and ":" not in name
+def _jar(session: Session) -> httpx.Cookies:
+    cookies = httpx.Cookies()
+    for cookie in session.cookies:
+        cookies.set(*cookie)
+    return cookies
 
 
 def basic_auth(user: str, password: str) -> str:

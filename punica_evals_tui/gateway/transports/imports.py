@@ -7,29 +7,53 @@ from pathlib import Path
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.jsontext import digest
-from punica_evals_tui.gateway.transports.modules import code_hash
+from punica_evals_tui.gateway.footprint import file_hash
+from punica_evals_tui.gateway.transports.child.modules import file_of
 
 # The dots before it, and its dotted name.
 _Import = tuple[int, str]
 _IMPORT_CALLS = ("import_module", "__import__")
 
 
-def imports_hash(root: Path, file: Path, reference: str) -> str | None:
-    """Over all that `file` imports from the workspace, directly or not. None where there is nothing."""
-    where = reference.rpartition(":")[0]
-    # `src` holds the packages of many projects, which put it on the path or install it as editable.
-    folders = [root, root / "src", *([file.parent] if where.endswith(".py") else [])]
-    found = {file, *(() if where.endswith(".py") else _files_of(where, folders))}
-    waiting = list(found)
-    while waiting:
-        path = waiting.pop()
-        for level, name in _imports_in(path):
-            places = list(path.parents)[level - 1 : level] if level else [*folders, *_if_no_package(path.parent)]
-            new = set(_files_of(name, places)) - found
-            found |= new
-            waiting += new
-    names = {path: path.relative_to(root) if path.is_relative_to(root) else path.name for path in found - {file}}
-    return digest(sorted([str(name), code_hash(path) or ""] for path, name in names.items())) if names else None
+class Imports:
+    """All that a function's file imports from the workspace, directly or not."""
+
+    def __init__(self, root: Path, reference: str) -> None:
+        self._root, self._file = root, file_of(root, reference)
+        where = reference.rpartition(":")[0]
+        # `src` holds the packages of many projects, which put it on the path or install it as editable.
+        folders = [root, root / "src"]
+        if self._file and where.endswith(".py"):
+            folders.append(self._file.parent)
+            self._found = {self._file}
+            # Those of libraries too.
+            self.top_level_names: set[str] = set()
+        else:
+            self._found = set(_files_of(where, folders))
+            self.top_level_names = {where.partition(".")[0]}
+        self._follow(folders)
+
+    def _follow(self, folders: list[Path]) -> None:
+        waiting = list(self._found)
+        while waiting:
+            path = waiting.pop()
+            for level, name in _imports_in(path):
+                if level:
+                    places = list(path.parents)[level - 1 : level]
+                else:
+                    places = [*folders, *_if_no_package(path.parent)]
+                    self.top_level_names.add(name.partition(".")[0])
+                new = set(_files_of(name, places)) - self._found
+                self._found |= new
+                waiting += new
+
+    def hash(self) -> str | None:
+        """Over the files that it imports. None where there are none."""
+        hashes = []
+        for path in self._found - {self._file}:
+            name = path.relative_to(self._root) if path.is_relative_to(self._root) else path.name
+            hashes.append([str(name), file_hash(self._root, path) or ""])
+        return digest(sorted(hashes)) if hashes else None
 
 
 def _files_of(name: str, folders: list[Path]) -> Iterator[Path]:

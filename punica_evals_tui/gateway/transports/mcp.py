@@ -4,21 +4,25 @@ import asyncio
 from collections.abc import Iterator
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, suggest
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
-from punica_evals_tui.gateway.endpoint import CallContext, CallError, Disturbed, JsonEndpoint, Policy
+from punica_evals_tui.gateway.endpoint import CallContext, CallError, Disturbed, JsonEndpoint
 from punica_evals_tui.gateway.extras import require_extra
+from punica_evals_tui.gateway.footprint import Footprint
 from punica_evals_tui.gateway.threads import in_thread
-from punica_evals_tui.gateway.transports.command import CommandEndpoint
+from punica_evals_tui.gateway.transports.command import Program
+from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint
 from punica_evals_tui.gateway.transports.http import shown_url
 from punica_evals_tui.gateway.transports.server import filled_headers
-from punica_evals_tui.workspace.capabilities import McpConfig
+from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.environment import Environment
+from punica_evals_tui.workspace.templates import has_syntax
 
 if TYPE_CHECKING:
     from punica_evals_tui.gateway.transports.mcp_session import Session
@@ -26,26 +30,20 @@ if TYPE_CHECKING:
 _NEEDS_OBJECT = "an MCP tool takes an object of arguments"
 
 
-class McpServer(JsonEndpoint):
+class McpServer(DeclaredEndpoint):
     """One server for the whole run, started when it is first needed and again if it dies."""
 
     kind = "mcp"
     stays_local = True
 
-    def __init__(
-        self,
-        capability: str,
-        policy: Policy,
-        place: Place,
-        config: McpConfig,
-        program: CommandEndpoint | None,
-        environment: Environment,
-    ) -> None:
-        """`program` knows the files of `config.command`. It is never called."""
-        super().__init__(capability, policy, place)
+    def __init__(self, config: CapabilityConfig, place: Place, root: Path, environment: Environment) -> None:
+        super().__init__(config, place, root, environment)
+        assert config.mcp
         # A model is offered its tools, so it must be started before any call is approved.
         self.must_list_tools = False
-        self._config, self._program, self._environment = config, program, environment
+        self._config = config.mcp
+        self._program = Program(config.mcp.command, root) if config.mcp.command else None
+        self.is_server = self._program is None
         self._session: Session | None = None
         self._starting = asyncio.Lock()
         self._failed_start: BadInput | None = None
@@ -57,27 +55,32 @@ class McpServer(JsonEndpoint):
         self._broke_under_several_calls: Session | None = None
 
     @property
-    def tools(self) -> list[dict[str, Json]] | None:
+    def tools(self) -> list[JsonObject] | None:
         """None until it has been started."""
         return self._session.tools if self._session else None
 
-    def settings(self) -> dict[str, Json]:
-        return self._program.settings() if self._program else {"url": shown_url(self._config.url or "")}
+    def settings(self) -> JsonObject:
+        own: JsonObject = self._program.settings() if self._program else {"url": shown_url(self._config.url or "")}
+        return own | super().settings()
 
     def source(self) -> Place | None:
-        return self._program.source() if self._program else self.place
+        return (self._program and self._program.source()) or self.place
 
     def verify(self) -> None:
+        super().verify()
         require_extra("mcp", f"'{self.id}'", "mcp", place=self.place)
         if self._program:
-            self._program.verify()
+            self._program.verify(self)
         else:
             self._address()
 
     def _address(self) -> tuple[str, dict[str, str]]:
         from punica_evals_tui.gateway.transports.http_client import Server
 
-        config, where = self._config, (self._environment, f"'{self.id}'", self.place)
+        config, where = self._config, (self.environment, f"'{self.id}'", self.place)
+        if templated := next((name for name, text in config.headers.items() if has_syntax(text)), None):
+            remedy = "Write a fixed value or ${NAME}: one connection serves every case."
+            raise bad(f"the header '{templated}' of an MCP server holds a template", remedy, self.place)
         secrets.refuse_redirection(config.url or "", config.headers, *where)
         url, headers = secrets.expand(config.url or "", *where), filled_headers(config.headers, *where)
         Server(url, headers, self.place)  # checks both, and registers the keys in the URL
@@ -112,11 +115,11 @@ class McpServer(JsonEndpoint):
         from punica_evals_tui.gateway.transports.mcp_session import HttpSession, StdioSession
 
         if self._program:
-            return StdioSession(self._program.argv, self._program.modules.root, self._environment.for_capabilities())
+            return StdioSession(self._program.argv, self.root, self.environment.for_capabilities())
         return HttpSession(*self._address())
 
     async def attempt(self, payload: Json, context: CallContext) -> Json:
-        return {"tools": self.tools}
+        return {"tools": [*(self.tools or [])]}
 
     async def call_tool(self, tool: "McpTool", arguments: Json, context: CallContext) -> Json:
         if not isinstance(arguments, dict):
@@ -130,7 +133,7 @@ class McpServer(JsonEndpoint):
                 return await self._call_counted(tool, arguments, context.clock)
         return await self._call_counted(tool, arguments, context.clock)
 
-    async def _call_counted(self, tool: "McpTool", arguments: dict[str, Json], clock: WorkClock) -> Json:
+    async def _call_counted(self, tool: "McpTool", arguments: JsonObject, clock: WorkClock) -> Json:
         try:
             session = await self._running()
             try:
@@ -167,17 +170,21 @@ class McpTool(JsonEndpoint):
         """`as_text` prefers the text of a result, which is what a model is meant to read, to its structure."""
         super().__init__(f"{server.id}.{name}", server.policy, server.place)
         self.server, self.server_id, self.name, self.as_text = server, server.id, name, as_text
+        self.is_server = server.is_server
 
     @property
-    def definition(self) -> dict[str, Json]:
+    def definition(self) -> JsonObject:
         """As the server lists it. Empty until that has been started."""
         return next((tool for tool in self.server.tools or () if tool["name"] == self.name), {})
 
-    def settings(self) -> dict[str, Json]:
+    def settings(self) -> JsonObject:
         return self.server.settings()
 
     def source(self) -> Place | None:
         return self.server.source()
+
+    def footprint(self) -> Footprint:
+        return self.server.footprint()
 
     def verify(self) -> None:
         self.server.verify()
@@ -196,7 +203,7 @@ class McpTool(JsonEndpoint):
 
     def _require_listed(self) -> None:
         if self.server.tools is not None and not self.definition:
-            remedy = suggest(self.name, [tool["name"] for tool in self.server.tools])
+            remedy = suggest(self.name, [str(tool["name"]) for tool in self.server.tools])
             raise bad(f"the MCP server '{self.server.id}' has no tool '{self.name}'", remedy, self.place)
 
     async def call(self, payload: Json, context: CallContext) -> Json:

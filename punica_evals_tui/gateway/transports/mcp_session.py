@@ -3,34 +3,37 @@
 import asyncio
 import logging
 import os
-import signal
 import tempfile
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
 
 import anyio
 import httpx2
 from mcp import Client, MCPError, types
+from mcp.client._transport import TransportStreams
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import clip
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, too_large
+from punica_evals_tui.gateway.transports import process_groups
+from punica_evals_tui.gateway.transports.statuses import Refused, failure, unreachable
 
 _PROBE_SECONDS = 2.0
 _STDERR_KEPT = 16_384
-# Starts the server so that its process group can always be ended, which the SDK doesn't ensure. The first line
-# tells us the group's id, and the second ends the group if we are killed.
-_LAUNCHER = """echo $$ >&2
-( (while kill -0 $PPID; do command -p sleep 1 || exit; done; kill -9 -$$) >/dev/null 2>&1 </dev/null & )
-exec "$@"
-"""
+# Tells us the id of the server's process group, so that it can always be ended, which the SDK doesn't ensure.
+_LAUNCHER = 'echo $$ >&2; exec "$@"'
+_LAUNCH_POLL_SECONDS = 0.005
+# A result often stands twice in one event, as text and as structure, and JSON escapes may lengthen each.
+_EVENT_BYTES = 4 * limits.ANSWER_BYTES
+# The HTTP refusals that the current call met. The SDK reports them all alike, and sends in its caller's context.
+_refusals: ContextVar[list[Refused]] = ContextVar("refusals")
 
 # Without a handler, the SDK prints a traceback for each stray line that a server writes.
 for _name in ("mcp", "client"):
@@ -42,7 +45,7 @@ class Session:
 
     def __init__(self) -> None:
         # Each as {name, description?, parameters}.
-        self.tools: list[dict[str, Json]] = []
+        self.tools: list[JsonObject] = []
         # Why it can't be used any more.
         self.broken: str | None = None
         self._client: Client | None = None
@@ -50,7 +53,7 @@ class Session:
         self._lifetime = anyio.CancelScope()
         self._task: asyncio.Task[None] | None = None
 
-    def transport(self) -> AbstractAsyncContextManager[Any]:
+    def transport(self) -> AbstractAsyncContextManager[TransportStreams]:
         raise NotImplementedError
 
     def clue(self) -> str:
@@ -83,16 +86,20 @@ class Session:
             self._settled.set()
 
     async def _list_tools(self, client: Client) -> None:
-        cursor = None
-        for _ in range(limits.MCP_TOOLS):
+        cursor: str | None = None
+        cursors: set[str] = set()
+        while len(self.tools) <= limits.MCP_TOOLS and len(cursors) <= limits.MCP_TOOLS:
             page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
-                described = {"description": tool.description} if tool.description else {}
-                self.tools.append({"name": tool.name, **described, "parameters": tool.input_schema})
-            if len(self.tools) > limits.MCP_TOOLS:
-                break
-            if not (cursor := page.next_cursor):
+                described: JsonObject = {"description": tool.description} if tool.description else {}
+                definition: JsonObject = {"name": tool.name, **described, "parameters": tool.input_schema}
+                # A model is sent this, and the baseline holds it.
+                self.tools.append(secrets.strike(definition))
+            if not (cursor := page.next_cursor) and len(self.tools) <= limits.MCP_TOOLS:
                 return
+            if cursor in cursors:
+                raise ValueError("its list of tools never ends: it gives the same nextCursor again")
+            cursors.add(cursor or "")
         raise ValueError(f"it lists more than the limit of {limits.MCP_TOOLS:,} tools")
 
     def give_up(self, why: str) -> None:
@@ -100,16 +107,13 @@ class Session:
         self.kill()
         self._lifetime.cancel()
 
-    async def call(self, tool: str, arguments: dict[str, Json], *, as_text: bool) -> Json:
+    async def call(self, tool: str, arguments: JsonObject, *, as_text: bool) -> Json:
         """Raises CallError, which is `lost` where the server gave no answer."""
         assert self._client
         try:
             result = await self._client.call_tool(tool, arguments)
         except Exception as error:
-            if not (self.broken or self.is_outage(error)):
-                raise CallError(_cause(error)) from None
-            self.give_up(_cause(error))
-            raise CallError(f"the MCP server went away: {self.broken}", lost=True, retry=True) from None
+            raise self.failure(error) from None
         text = "\n".join(map(_text_of, result.content))
         if result.is_error:
             raise CallError(text or jsontext.as_text(result.structured_content or "the tool reported an error"))
@@ -121,9 +125,14 @@ class Session:
         except ValueError as error:
             raise CallError(f"its answer is not strict JSON: {error}") from None
 
-    def is_outage(self, error: Exception) -> bool:
+    def failure(self, error: Exception) -> CallError:
+        """Why a call got no result. The session is given up where the server has gone."""
         gone = ConnectionClosedError, SessionNotFoundError, anyio.ClosedResourceError, anyio.BrokenResourceError
-        return isinstance(error, gone)
+        if not (self.broken or isinstance(error, gone)):
+            return CallError(_cause(error))
+        self.give_up(_cause(error))
+        message = f"the MCP server went away: {self.broken}"
+        return CallError(message, lost=True, retry=True, untouched=isinstance(error, SessionNotFoundError))
 
     async def give_up_if_blocked(self) -> None:
         """After a time-out: a tool that hangs may hold up the whole server."""
@@ -150,10 +159,17 @@ class StdioSession(Session):
         arguments = ["-c", _LAUNCHER, "sh", *argv]
         self._server = StdioServerParameters(command="/bin/sh", args=arguments, cwd=root, env=variables)
         self._stderr = tempfile.TemporaryFile("a+")  # noqa: SIM115
-        self._killed = False
+        self._group: int | None = None
 
-    def transport(self) -> AbstractAsyncContextManager[Any]:
-        return stdio_client(self._server, errlog=self._stderr)
+    @asynccontextmanager
+    async def transport(self) -> AsyncIterator[TransportStreams]:
+        async with stdio_client(self._server, errlog=self._stderr) as streams:
+            with anyio.CancelScope(shield=True):
+                while "\n" not in self._written(0, 20):
+                    await anyio.sleep(_LAUNCH_POLL_SECONDS)
+            self._group = int(self._written(0, 20).partition("\n")[0])
+            process_groups.guard(self._group)
+            yield streams
 
     def _written(self, start: int, size: int) -> str:
         return "" if self._stderr.closed else os.pread(self._stderr.fileno(), size, start).decode(errors="replace")
@@ -165,10 +181,8 @@ class StdioSession(Session):
         return f"; its last output: {said}" if said else ""
 
     def kill(self) -> None:
-        if not self._killed and (group := self._written(0, 20).partition("\n")[0]).isdecimal():
-            self._killed = True
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(int(group), signal.SIGKILL)
+        if self._group:
+            process_groups.end(self._group)
 
     async def close(self) -> None:
         try:
@@ -183,29 +197,52 @@ class HttpSession(Session):
     def __init__(self, url: str, headers: dict[str, str]) -> None:
         super().__init__()
         self._url, self._headers = url, headers
-        # Of the latest request. The SDK reports each refusal alike.
+        self._host = httpx2.URL(url).netloc.decode()
+        # Of the latest request, to say why the server can't be reached.
         self._status = 200
 
     @asynccontextmanager
-    async def transport(self) -> AsyncIterator[Any]:
-        hooks: dict[str, list[Callable[..., Any]]] = {"response": [self._note_status]}
+    async def transport(self) -> AsyncIterator[TransportStreams]:
         timeout = httpx2.Timeout(None, connect=10.0)
         async with (
-            httpx2.AsyncClient(headers=self._headers, timeout=timeout, event_hooks=hooks) as client,
-            streamable_http_client(self._url, http_client=client) as streams,
+            httpx2.AsyncClient(
+                headers=self._headers, timeout=timeout, event_hooks={"response": [self._note]}
+            ) as client,
+            streamable_http_client(
+                self._url, http_client=client, max_sse_event_size=_EVENT_BYTES, keep_open_on_network_error=True
+            ) as streams,
         ):
             yield streams
 
-    async def _note_status(self, response: httpx2.Response) -> None:
-        if response.request.method == "POST":
-            self._status = response.status_code
+    async def _note(self, response: httpx2.Response) -> None:
+        if response.request.method != "POST":
+            return
+        self._status = response.status_code
+        if response.is_error:
+            await response.aread()
+            body = jsontext.json_or_text(response.text)
+            _refusals.get([]).append(failure(response.status_code, response.headers, body, self._host))
 
     def clue(self) -> str:
         return f" (HTTP {self._status})" if self._status >= 300 else ""
 
-    def is_outage(self, error: Exception) -> bool:
-        refused = isinstance(error, MCPError) and error.message == "Server returned an error response"
-        return refused or super().is_outage(error)
+    async def call(self, tool: str, arguments: JsonObject, *, as_text: bool) -> Json:
+        _refusals.set([])
+        return await super().call(tool, arguments, as_text=as_text)
+
+    def failure(self, error: Exception) -> CallError:
+        """One request's failure is its own, as with any `http` capability. The session goes on."""
+        if self.broken or isinstance(error, SessionNotFoundError):
+            return super().failure(error)
+        if refusals := _refusals.get():
+            return refusals[-1]
+        if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+            return unreachable(self._host, _cause(error.__cause__))
+        if isinstance(error, ConnectionClosedError):
+            return CallError(f"the connection to {self._host} was dropped", retry=True, lost=True)
+        if isinstance(error, MCPError) and error.message.startswith("SSE stream failed") and "exceed" in error.message:
+            return too_large()
+        return super().failure(error)
 
 
 def _cause(error: BaseException) -> str:
@@ -230,5 +267,6 @@ def _value_of(structured: Json, text: str) -> Json:
     if structured is None:
         return parsed
     # The SDK's servers wrap a result that is no object.
-    is_wrapped = isinstance(structured, dict) and structured.keys() == {"result"} and text and structured != parsed
-    return structured["result"] if is_wrapped else structured
+    if isinstance(structured, dict) and structured.keys() == {"result"} and text and structured != parsed:
+        return structured["result"]
+    return structured

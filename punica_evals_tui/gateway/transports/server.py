@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from punica_evals_tui.gateway.transports.http_client import Response, Server
 
 
+def is_legal_header(name: str, value: str) -> bool:
+    return (name + value).isascii() and (name + value).isprintable() and " " not in name and ":" not in name
+
+
 def filled_headers(
     templates: dict[str, str], environment: Environment, owner: str, place: Place | None
 ) -> dict[str, str]:

@@ -1,20 +1,85 @@
-"""The messages between a run and its child. Each is a tuple: its kind, a number, and what it carries.
-
-To the child:  ("load", n, root, reference), ("call", n, reference, payload, facts), ("cancel", n),
-               ("reply", nested, value, error, approved)
-To the run:    ("done", n, value, error), ("invoke", nested, n, capability, payload), ("drop", nested), ("beat", 0)
-"""
+"""The messages between a run and its child. An answer has the `number` of the request that it answers."""
 
 import asyncio
 import pickle
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import ApprovalMissing, BadInput, CallFailed, Unfinished
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.gateway.handle import RunFacts
+from punica_evals_tui.gateway.transports.child.functions import Source, Wants
+from punica_evals_tui.gateway.transports.child.watching import Sighting
 
 # How often a child shows that nothing blocks it.
 BEAT_SECONDS = 0.05
-_HEADER = 8
+_HEADER_BYTES = 8
+# The newest that Python 3.10 reads.
+_PICKLE_PROTOCOL = 5
+
+
+class Load(NamedTuple):
+    """To the child: import a function."""
+
+    number: int
+    root: str
+    source: Source
+
+
+class Ask(NamedTuple):
+    """To the child: call a function."""
+
+    number: int
+    source: Source
+    payload: Json
+    params: JsonObject
+    # Only for a function that wants a gateway.
+    facts: RunFacts | None
+
+
+class Cancel(NamedTuple):
+    """To the child: give up an Ask. To the run: give up an Invoke."""
+
+    number: int
+
+
+class FirstPiece(NamedTuple):
+    """To the run: a generator has yielded its first text."""
+
+    number: int
+
+
+class Done(NamedTuple):
+    """To the run: how a Load or an Ask ended. An Ask's answer is JSON text."""
+
+    number: int
+    outcome: Wants | str | Exception
+    sightings: list[Sighting]
+
+
+class Invoke(NamedTuple):
+    """To the run: a function calls a capability through its gateway."""
+
+    number: int
+    # The number of the function's own Ask.
+    caller: int
+    capability: str
+    payload: Json
+
+
+class Invoked(NamedTuple):
+    """To the child: how an Invoke ended."""
+
+    number: int
+    outcome: Json | Exception
+    approved: list[str]
+
+
+class Beat(NamedTuple):
+    """To the run: nothing blocks the child."""
+
+
+Message = Load | Ask | Cancel | FirstPiece | Done | Invoke | Invoked | Beat
 
 
 def sendable(error: BaseException) -> Exception:
@@ -28,7 +93,7 @@ def sendable(error: BaseException) -> Exception:
 class Pipe(asyncio.Protocol):
     """One end of the connection."""
 
-    def __init__(self, on_message: Callable[..., None], on_close: Callable[[], None]) -> None:
+    def __init__(self, on_message: Callable[[Message], None], on_close: Callable[[], None]) -> None:
         self._on_message, self._on_close = on_message, on_close
         self._received = bytearray()
         self._transport: asyncio.Transport | None = None
@@ -40,18 +105,21 @@ class Pipe(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         received = self._received
         received += data
-        while len(received) >= (end := _HEADER + int.from_bytes(received[:_HEADER])):
-            message = pickle.loads(received[_HEADER:end])
+        while len(received) >= _HEADER_BYTES:
+            end = _HEADER_BYTES + int.from_bytes(received[:_HEADER_BYTES], "big")
+            if len(received) < end:
+                return
+            message = pickle.loads(received[_HEADER_BYTES:end])
             del received[:end]
-            self._on_message(*message)
+            self._on_message(message)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_close()
 
-    def send(self, *message: Any) -> None:
+    def send(self, message: Message) -> None:
         if self._transport and not self._transport.is_closing():
-            data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-            self._transport.write(len(data).to_bytes(_HEADER) + data)
+            data = pickle.dumps(message, _PICKLE_PROTOCOL)
+            self._transport.write(len(data).to_bytes(_HEADER_BYTES, "big") + data)
 
     def close(self) -> None:
         if self._transport:

@@ -1,0 +1,82 @@
+"""What the workspace's own capabilities share, whatever their kind."""
+
+import copy
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from punica_evals_tui.datatypes.errors import Place, bad
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.messages import Attachment
+from punica_evals_tui.gateway.endpoint import CallError, JsonEndpoint, Policy
+from punica_evals_tui.gateway.footprint import Footprint, file_hash, files_matching
+from punica_evals_tui.workspace.capabilities import CapabilityConfig
+from punica_evals_tui.workspace.environment import Environment
+
+_EVENT_FIELD = re.compile(r"(?:data|event|id|retry)?:")
+
+
+class DeclaredEndpoint(JsonEndpoint):
+    """A function, a command, a service or an MCP server that the workspace declares."""
+
+    def __init__(self, config: CapabilityConfig, place: Place, root: Path, environment: Environment) -> None:
+        policy = Policy(
+            concurrency=config.concurrency,
+            timeout=config.timeout_seconds,
+            max_retries=config.max_retries if config.http or config.mcp else 0,
+            per_minute=config.requests_per_minute,
+            needs_approval=config.approval == "step",
+            retries_only_untouched="max_retries" not in config.model_fields_set,
+        )
+        super().__init__(config.id, policy, place)
+        self.root, self.environment = root, environment
+        self.params: JsonObject = {}
+        self._depends_on = config.depends_on
+
+    def as_target(self, params: JsonObject) -> Self:
+        target = copy.copy(self)
+        target.params, target.on_cluster = params, None
+        return target
+
+    def settings(self) -> JsonObject:
+        names = sorted({name for pattern in self._depends_on for name in files_matching(self.root, pattern)})
+        return {"dependsOn": {name: file_hash(self.root, name) for name in names}} if self._depends_on else {}
+
+    def footprint(self) -> Footprint:
+        return Footprint(reached_outside=True)
+
+    def verify(self) -> None:
+        for pattern in self._depends_on:
+            if not any(files_matching(self.root, pattern)):
+                remedy = "Correct it: it starts at the root, as in prompts/*.md."
+                raise bad(f"'{pattern}' in dependsOn matches no file", remedy, self.place)
+
+    def with_paths(self, value: Json) -> Json:
+        """A copy, with each image or PDF as its absolute path."""
+        return with_files_as(value, lambda file: str(self.root / file.name))
+
+
+def with_files_as(value: Json, text_for: Callable[[Attachment], str]) -> Json:
+    """A copy, with that text in the place of each image or PDF."""
+    if isinstance(value, list):
+        return [with_files_as(item, text_for) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if file := Attachment.from_json(value):
+        return text_for(file)
+    return {key: with_files_as(item, text_for) for key, item in value.items()}
+
+
+def is_event_stream(text: str) -> bool:
+    """Whether a text is the raw frames of server-sent events."""
+    if not _EVENT_FIELD.match(text.lstrip()) or not re.search(r"^data:.*\r?\n(\r?\n|data:|\Z)", text, re.MULTILINE):
+        return False
+    return all(_EVENT_FIELD.match(line) for line in text.split("\n") if line.strip())
+
+
+def refuse_frames(answer: Json) -> None:
+    """A check would miss words that are split between two frames."""
+    if isinstance(answer, str) and is_event_stream(answer):
+        remedy = "give the text alone, or call the service as an `http` capability with `stream`"
+        raise CallError(f"its answer is the raw frames of an event stream; {remedy}", fatal=True)
