@@ -157,7 +157,8 @@ class RemoteEndpoint(StandIn, Endpoint[Request, Answer]):
             )
             result: asyncio.Future[cluster_worker.Outcome] = asyncio.ensure_future(task.result())
             try:
-                await asyncio.wait([result, lost], return_when=asyncio.FIRST_COMPLETED)
+                either: list[asyncio.Future[cluster_worker.Outcome] | asyncio.Future[str]] = [result, lost]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
                 if result.done():
                     return result.result()
             finally:

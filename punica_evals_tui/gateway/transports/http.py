@@ -170,7 +170,7 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
         }
         stream = config.stream
         shaping["stream"] = stream.model_dump(exclude_none=True) if isinstance(stream, StreamConfig) else stream
-        written = {name: value for name, value in shaping.items() if value is not None}
+        written: JsonObject = {name: value for name, value in shaping.items() if value is not None}
         return secrets.strike(written) | super().settings()
 
     def verify(self) -> None:

@@ -173,7 +173,7 @@ class PythonEndpoint(DeclaredEndpoint, FunctionEndpoint):
 
     @property
     def _group(self) -> str:
-        """A target's file has a process to itself. Other functions share their folder's, and so their modules' state."""
+        """A target's file has a process to itself. Other functions share one with the rest of their folder."""
         if self._is_target:
             return f"target {self._source.reference.rpartition(':')[0]}"
         return f"folder {search_folders(self.root, self._source.reference)[0]}"

@@ -260,7 +260,8 @@ class Child:
         if self.life.done():
             raise ChildDied(self._how_it_ended)
         loop, number = asyncio.get_running_loop(), request.number
-        self._waiting[number] = waiter = loop.create_future()
+        waiter: asyncio.Future[Wants | str] = loop.create_future()
+        self._waiting[number] = waiter
         try:
             self._pipe.send(request)
             return await waiter

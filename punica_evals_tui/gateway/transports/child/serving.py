@@ -132,7 +132,8 @@ class _Server:
 
     async def _invoke(self, caller: int, capability: str, payload: Json) -> Json:
         number = next(self._numbers)
-        self._invoked[number] = reply = asyncio.get_running_loop().create_future()
+        reply: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._invoked[number] = reply
         try:
             self._pipe.send(Invoke(number, caller, str(capability), payload))
             return await reply
