@@ -44,6 +44,8 @@ class Gateway:
         self.place: Placer | None = None
         # Told of each model call that is paid for.
         self.on_spend: Callable[[ModelCall], None] = ignore
+        # Told of each call that is about to go out. It may raise Unfinished.
+        self.before_call: Callable[[Callee, Call], None] | None = None
         self._listener, self._run_id = listener, run_id
         self._facts = RunFacts(str(catalog.root), trace_id, catalog.ids, approvals.for_the_run)
         self._attempts = Attempts(stopper, listener)
@@ -133,6 +135,8 @@ class Gateway:
         context = CallContext(call.clock, handle, call.scope.session, call.depth)
         charged: list[ModelCall] = []
         async with server.slots(endpoint, call.depth):
+            if self.before_call:
+                self.before_call(endpoint, call)
             try:
                 await self._attempts.make(endpoint, server, request, call, context, reply, charged)
                 if call.nested:
