@@ -1,12 +1,17 @@
-"""What a run found. This is the shape of `run --json`, so keys may be added but never changed."""
+"""What a run found, and the shape of `run --json`.
 
-from typing import Literal
+`Measurements` are a run's own figures, and a `Comparison` sets them against a baseline. Together they are the
+`SuiteFacts`, from which `hub/analysis/verdict.py` derives a `SuiteResult`.
+"""
 
-from pydantic import Field
+from collections.abc import Mapping, Sequence
+from typing import Literal, Self
+
+from pydantic import Field, computed_field
 
 from punica_evals_tui.datatypes.errors import ExitCode
-from punica_evals_tui.datatypes.jsontext import Json
-from punica_evals_tui.datatypes.model import Record, new_list
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import Threshold as Threshold
 from punica_evals_tui.datatypes.samples import Spend
 
@@ -14,21 +19,46 @@ Status = Literal["completed", "stoppedEarly", "interrupted", "error", "notRun"]
 Direction = Literal["worse", "better", "same", "unclear"]
 
 
+def _part(value: Record, kind: type[Record]) -> dict[str, object]:
+    """The fields that `kind` declares. `value` may be of a subclass, which has more."""
+    return {name: getattr(value, name) for name in kind.model_fields}
+
+
 class ThresholdCheck(Record):
-    """A threshold on one category, or on another figure than the mean, and how it went."""
+    """One threshold, and what was measured for it."""
 
     threshold: Threshold
     value: float | None = None
-    met: bool | None = None
+    # The failed calls that count against it, and its value with the worst score in each one's place.
+    failed_calls: int = 0
+    worst: float | None = None
     # The run has no case that it applies to, as a trial left its category out.
     skipped: bool = False
-    # Under noRegression: it is worse than in the baseline, or too few of its cases pair with that.
+    # Under noRegression: it is worse than in the baseline; fewer than half of its cases pair with that.
     regressed: bool = False
-    # Why it was missed, where the value alone doesn't say.
+    too_few_pairs: bool = False
+    # Why it has nothing to measure.
     problem: str | None = None
 
+    @property
+    def within_bounds(self) -> bool:
+        return self.value is not None and self.threshold.admits(self.value)
 
-class Metric(Record):
+    @property
+    def holds_with_failed_calls(self) -> bool:
+        return not self.failed_calls or (self.worst is not None and self.threshold.admits(self.worst))
+
+    @computed_field  # type: ignore[prop-decorator]  # mypy can't yet check a decorated property
+    @property
+    def met(self) -> bool | None:
+        if self.skipped:
+            return None
+        if self.problem or self.regressed or self.too_few_pairs:
+            return False
+        return self.within_bounds and self.holds_with_failed_calls
+
+
+class Figures(Record):
     """The figures of one score over a suite."""
 
     n: int = 0
@@ -38,25 +68,17 @@ class Metric(Record):
     pass_rate: float | None = None
     variance: float | None = None
     interval: tuple[float, float] | None = None
-    threshold: Threshold | None = None
-    met: bool | None = None
-    baseline: float | None = None
-    delta: float | None = None
-    change: Direction | None = None
-    paired: int = 0
-    p_value: float | None = None
-    # Roughly the smallest drop that this many pairs would show; null where they are too few.
-    detectable: float | None = None
-    engine: str | None = None
-    lower_is_better: bool = False
     # pass^k and pass@k, for k from 1 to `samples`; null unless every score is 0 or 1.
     pass_all: list[float | None] | None = None
     pass_any: list[float | None] | None = None
-    checks: list[ThresholdCheck] = Field(default_factory=new_list)
-    # The baseline's cases that this run should have paired with.
-    baseline_cases: int | None = None
-    # Under noRegression: fewer than half of those did.
-    too_few_pairs: bool = False
+    engine: str | None = None
+    lower_is_better: bool = False
+    # The threshold on the suite's mean, and those on a category or on another figure.
+    threshold: Threshold | None = None
+    checks: list[ThresholdCheck] = Field(default_factory=list)
+    # The failed calls that count against `threshold`, and the mean with the worst score in each one's place.
+    failed_calls: int = 0
+    worst: float | None = None
     # One figure for the whole suite, from an engine's summary: it has no interval and no test.
     summary: bool = False
     # Taken at an early stop, which biases it.
@@ -67,31 +89,121 @@ class Metric(Record):
         return self.threshold is not None or bool(self.checks)
 
 
+class Difference(Record):
+    """One metric against a baseline, over the cases that pair."""
+
+    baseline: float | None = None
+    delta: float | None = None
+    delta_interval: tuple[float, float] | None = None
+    change: Direction | None = None
+    paired: int = 0
+    p_value: float | None = None
+    # Roughly the smallest drop that this many pairs would show; null where they are too few.
+    detectable: float | None = None
+    # The paired cases that went from always passing to always failing, and the other way.
+    broken: int = 0
+    mended: int = 0
+    # The baseline's cases that this run should have paired with, and this run's that have nothing to pair with.
+    baseline_cases: int = 0
+    unpaired: int = 0
+    # What fails noRegression, besides a `change` of "worse".
+    too_few_pairs: bool = False
+    too_many_broken: bool = False
+    worse_with_failed_calls: bool = False
+
+    @property
+    def regressed(self) -> bool:
+        return self.change == "worse" or self.too_many_broken or self.worse_with_failed_calls
+
+
+class Metric(Difference, Figures):
+    """One score over a suite: its figures, and how they differ from the baseline's."""
+
+    @classmethod
+    def of(cls, figures: Figures, difference: Difference, checks: list[ThresholdCheck]) -> Self:
+        return cls.model_validate(_part(figures, Figures) | _part(difference, Difference) | {"checks": checks})
+
+    @property
+    def check_of_mean(self) -> ThresholdCheck | None:
+        """`threshold`, in the form that the others have."""
+        if self.threshold is None:
+            return None
+        return ThresholdCheck(
+            threshold=self.threshold,
+            value=self.mean,
+            failed_calls=self.failed_calls,
+            worst=self.worst,
+            regressed=self.threshold.no_regression and self.regressed,
+            too_few_pairs=self.too_few_pairs,
+        )
+
+    @property
+    def all_checks(self) -> list[ThresholdCheck]:
+        of_mean = self.check_of_mean
+        return [of_mean, *self.checks] if of_mean else self.checks
+
+    @computed_field  # type: ignore[prop-decorator]  # mypy can't yet check a decorated property
+    @property
+    def met(self) -> bool | None:
+        tested = [check.met for check in self.all_checks if not check.skipped]
+        return all(tested) if tested else None
+
+
+class CategoryChange(Record):
+    """One metric in one category, over the cases that pair. `change` allows for the number of categories."""
+
+    delta: float
+    change: Direction | None
+    before: float
+    after: float
+    paired: int
+    # The cases that lost more than half of a score from 0 to 1.
+    broken: int = 0
+
+
 class Counts(Record):
     """How many cases, samples and distinct answers of each kind a suite had."""
 
+    # Of cases.
     cases: int = 0
     skipped: int = 0
+    answered_cases: int = 0
+    # Of samples.
     planned: int = 0
     calls: int = 0
+    retries: int = 0
     answered: int = 0
     failed: int = 0
     empty: int = 0
     truncated: int = 0
+    reused: int = 0
     judged: int = 0
     engine_errors: int = 0
+    tool_calls: int = 0
+    tool_errors: int = 0
+    # Conversations that a simulated user had not ended after its `maxTurns`.
+    at_max_turns: int = 0
+    # Of distinct answers, by what people decided.
     awaiting: int = 0
     rejected: int = 0
     decided: int = 0
-    # Null in records that did not count them.
-    answered_cases: int | None = None
-    reused: int = 0
-    tool_calls: int = 0
-    tool_errors: int = 0
     # Undecided answers to cases that had an answer rejected.
     after_rejection: int = 0
     spot_checks_awaiting: int = 0
     spot_checks_rejected: int = 0
+
+
+class Unguarded(Record):
+    """Samples that no threshold accounts for. Each fails the gate."""
+
+    failed_calls: int = 0
+    # Answers that no engine checked.
+    empty: int = 0
+    cut_off: int = 0
+    # By engine, the answers that got nothing but scores with no threshold.
+    only_scored: dict[str, int] = Field(default_factory=dict)
+    # Failed answers and calls that only a noRegression allows for. These fail it only while there is no baseline.
+    without_baseline: int = 0
 
 
 class Change(Record):
@@ -102,7 +214,7 @@ class Change(Record):
     after: Json = Field(alias="to")
 
     @classmethod
-    def of(cls, field: str, before: Json, after: Json) -> "Change":
+    def of(cls, field: str, before: object, after: object) -> "Change":
         return cls.model_validate({"field": field, "from": before, "to": after})
 
 
@@ -173,67 +285,144 @@ class Preference(Record):
     p_value: float | None = None
 
 
-class SuiteResult(Record):
-    """One suite in one run, or one of its variants."""
+class Measurements(Record):
+    """What a run measured of one suite, or of one of its variants."""
 
     id: str
     name: str = ""
     run_id: str = ""
     trace_id: str = ""
     started_at: str = ""
-    status: Status = "notRun"
-    passed: bool = Field(default=False, alias="pass")
-    reason: str = ""
-    counts: Counts = Field(default_factory=Counts)
-    metrics: dict[str, Metric] = Field(default_factory=dict)
-    verdicts: dict[str, dict[str, int]] = Field(default_factory=dict)
-    categories: dict[str, dict[str, float]] = Field(default_factory=dict)
-    changes: list[Change] = Field(default_factory=new_list)
-    regressed: list[str] = Field(default_factory=new_list)
-    under_allocated: list[str] = Field(default_factory=new_list)
-    warnings: list[str] = Field(default_factory=new_list)
-    drops: list[Drop] = Field(default_factory=new_list)
-    flaky: list[str] = Field(default_factory=new_list)
-    shortfalls: list[Shortfall] = Field(default_factory=new_list)
-    category_cases: dict[str, int] = Field(default_factory=dict)
-    target: dict[str, Json] = Field(default_factory=dict)
-    samples: int = 1
-    models_seen: list[str] = Field(default_factory=new_list)
-    target_spend: Spend = Field(default_factory=Spend)
-    engine_spend: Spend = Field(default_factory=Spend)
-    latency_ms: Latency | None = None
-    seconds: float = 0.0
-    baseline_run_id: str | None = None
-    baseline_updated: bool = False
-    baseline_unreadable: bool = False
-    stopped_because: str | None = None
-    first_call_error: str | None = None
-    first_engine_error: str | None = None
     label: str = ""
+    # Git's commit when the run began, and whether the tree had changes.
+    commit: str | None = None
+    dirty: bool | None = None
     # A trial: it ran with flags such as --case or --model, and never stands in for a whole run.
     partial: bool = False
-    improved: list[str] = Field(default_factory=new_list)
-    rises: list[Drop] = Field(default_factory=new_list)
+    target: JsonObject = Field(default_factory=dict)
+    samples: int = 1
+    # The variables that .env supplied.
+    env_names: list[str] = Field(default_factory=list)
+    baseline_unreadable: bool = False
+    # Why it sent the same requests as another variant, so that there is nothing to compare.
+    same_request: str | None = None
+
+    status: Status = "notRun"
+    stopped_because: str | None = None
+    stopped_early: EarlyStopResult | None = None
+    warnings: list[str] = Field(default_factory=list)
+    first_call_error: str | None = None
+    first_engine_error: str | None = None
+
+    counts: Counts = Field(default_factory=Counts)
+    metrics: Mapping[str, Figures] = Field(default_factory=dict)
+    verdicts: dict[str, dict[str, int]] = Field(default_factory=dict)
     # By engine, the failed answers that no threshold allows for.
     unexcused: dict[str, int] = Field(default_factory=dict)
+    unguarded: Unguarded = Field(default_factory=Unguarded)
     # The keys of `expect` that no engine reads, each with its number of cases.
     unread_keys: dict[str, int] = Field(default_factory=dict)
-    tables: list[Table] = Field(default_factory=new_list)
-    # Each has the variant's id, and is measured against the reference.
-    variants: list["SuiteResult"] = Field(default_factory=new_list)
-    recommendation: str | None = None
-    stopped_early: EarlyStopResult | None = None
-    corrected: dict[str, Corrected] = Field(default_factory=dict)
-    preference: Preference | None = None
-    # The run that the baseline was measurably worse than, when it took that run's place.
+    categories: dict[str, dict[str, float]] = Field(default_factory=dict)
+    category_cases: dict[str, int] = Field(default_factory=dict)
+    tables: list[Table] = Field(default_factory=list)
+    flaky: list[str] = Field(default_factory=list)
+    under_allocated: list[str] = Field(default_factory=list)
+    shortfalls: list[Shortfall] = Field(default_factory=list)
+
+    models_seen: list[str] = Field(default_factory=list)
+    target_spend: Spend = Field(default_factory=Spend)
+    # What the reused answers cost in the run that made them.
+    reused_spend: Spend = Field(default_factory=Spend)
+    engine_spend: Spend = Field(default_factory=Spend)
+    user_spend: Spend = Field(default_factory=Spend)
+    latency_ms: Latency | None = None
+    first_token_ms: Latency | None = None
+    seconds: float = 0.0
+
+
+class Comparison(Record):
+    """A suite against its baseline, a variant against the suite's own target, or one run against another."""
+
+    baseline_run_id: str | None = None
+    changes: list[Change] = Field(default_factory=list)
+    regressed: list[str] = Field(default_factory=list)
+    drops: list[Drop] = Field(default_factory=list)
+    improved: list[str] = Field(default_factory=list)
+    rises: list[Drop] = Field(default_factory=list)
+    category_changes: dict[str, dict[str, CategoryChange]] = Field(default_factory=dict)
+
+    @property
+    def check_changed(self) -> bool:
+        """An engine has changed and the target hasn't, so a new figure says nothing about the product."""
+        changed = {change.field.partition(".")[0] for change in self.changes}
+        return changed - {"cases", "samples"} == {"engines"}
+
+
+class SuiteFacts(Comparison, Measurements):
+    """All that the verdict on a suite rests on, besides its rules and people's decisions."""
+
+    metrics: Mapping[str, Metric] = Field(default_factory=dict)
+    # Each has the variant's id, and is measured against the suite's own target.
+    variants: Sequence["SuiteFacts"] = Field(default_factory=list)
+    # What the run then did with the baseline.
+    baseline_updated: bool = False
+    baseline_note: str | None = None
+    # Where it took the place of a measurably better run: that run.
     baseline_worse_than: str | None = None
-    # The variables that .env supplied.
-    env_names: list[str] = Field(default_factory=new_list)
+
+    @classmethod
+    def of(
+        cls,
+        measured: Measurements,
+        comparison: Comparison,
+        metrics: Mapping[str, Metric],
+        flaky: list[str],
+        variants: Sequence["SuiteFacts"] = (),
+    ) -> Self:
+        own = {"metrics": metrics, "flaky": flaky, "variants": list(variants)}
+        return cls.model_validate(_part(measured, Measurements) | _part(comparison, Comparison) | own)
 
     @property
     def lead_metric(self) -> str | None:
         """The one that best stands for the suite: an engine's, and gated if there is such."""
-        return min(self.metrics, key=lambda name: self.metrics[name].engine is None, default=None)
+        of_engines = (name for name, metric in self.metrics.items() if metric.engine)
+        return next(of_engines, next(iter(self.metrics), None))
+
+
+class Failure(Record):
+    """A rule of the gate that a suite fails. `rule` names it the same way in every run."""
+
+    rule: str
+    text: str
+
+
+class Judgement(Record):
+    """The gate's verdict."""
+
+    passed: bool = Field(default=False, alias="pass")
+    # The failures and the notes, as one text.
+    reason: str = ""
+    failures: list[Failure] = Field(default_factory=list)
+    # What a verdict must not hide, though it fails nothing.
+    notes: list[str] = Field(default_factory=list)
+    corrected: dict[str, Corrected] = Field(default_factory=dict)
+    recommendation: str | None = None
+    # The variant that the recommendation picks, if it picks one.
+    recommended: str | None = None
+
+
+class SuiteResult(Judgement, SuiteFacts):
+    """One suite in one run, or one of its variants: the facts, and the verdict that follows from them."""
+
+    metrics: dict[str, Metric] = Field(default_factory=dict)
+    variants: list["SuiteResult"] = Field(default_factory=list)
+    preference: Preference | None = None
+
+    @classmethod
+    def judged(cls, facts: SuiteFacts, counts: Counts, judgement: Judgement, variants: list["SuiteResult"]) -> Self:
+        """`counts` are those of the facts, with people's part."""
+        own = {"counts": counts, "variants": variants}
+        return cls.model_validate(_part(facts, SuiteFacts) | _part(judgement, Judgement) | own)
 
 
 class RunResult(Record):
@@ -242,7 +431,7 @@ class RunResult(Record):
     version: int = 1
     passed: bool = Field(default=False, alias="pass")
     reason: str = ""
-    suites: list[SuiteResult] = Field(default_factory=new_list)
+    suites: list[SuiteResult] = Field(default_factory=list)
 
     @classmethod
     def of(cls, suites: list[SuiteResult]) -> "RunResult":

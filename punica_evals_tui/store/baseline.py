@@ -1,26 +1,38 @@
 """`baseline.json`: all that a comparison needs, since run records are not in git."""
 
+import io
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from statistics import fmean
+from typing import NamedTuple, TypeVar
 
 from pydantic import Field, SkipValidation
 from typing_extensions import TypedDict
 
 from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, bad
-from punica_evals_tui.datatypes.jsontext import Json, dumps, is_number, readable
+from punica_evals_tui.datatypes.json_values import JsonObject
+from punica_evals_tui.datatypes.jsontext import is_number, readable
 from punica_evals_tui.datatypes.model import Record
-from punica_evals_tui.store.versions import VERSION, parse_stored
+from punica_evals_tui.store.versions import VERSION, require_version
 from punica_evals_tui.workspace import evals_yaml, git
 from punica_evals_tui.workspace.disk import File, editing, write_atomically
 from punica_evals_tui.workspace.yamlfile import parse_yaml
 
 _FORCE = "To replace it with a run of yours, use `punica-evals baseline --force`."
-_CONFLICT = re.compile(r"\n(?:<{7}|>{7})")
-_CASES_OPEN, _CASES_CLOSE = b'\n      "cases": {', b"\n      }"
+_CONFLICT_MARK = re.compile(r"^(?:<{7}|>{7})", re.MULTILINE)
+_MOST_SHARED = 10_000
+_NO_MEANS: Mapping[str, float] = {}
+
+# One suite's entry as the file has it, except that each case is a CaseEntry.
+Entry = Mapping[str, object]
+Value = TypeVar("Value")
 
 
 class CaseEntry(NamedTuple):
@@ -29,26 +41,42 @@ class CaseEntry(NamedTuple):
     input: str
     expect: str
     means: dict[str, float]
+    # For a case that a pinned baseline took in later: the run that its means are from.
+    run_id: str | None = None
+
+    def to_json(self) -> dict[str, object]:
+        fields: dict[str, object] = {"input": self.input, "expect": self.expect, "means": self.means}
+        if self.run_id:
+            fields["runId"] = self.run_id
+        return fields
 
 
-class SharedMeans(dict[tuple[tuple[str, float], ...], dict[str, float]]):
+class SharedMeans:
     """Most cases of a large suite have the same few means, so equal ones are kept as one object."""
 
-    def entry(self, input_hash: str, expect_hash: str, means: dict[str, float]) -> CaseEntry:
-        key = tuple(means.items())
-        return CaseEntry(input_hash, expect_hash, self.setdefault(key, means) if len(self) < 10_000 else means)
+    def __init__(self) -> None:
+        self._known: dict[tuple[tuple[str, float], ...], dict[str, float]] = {}
 
-    def from_json(self, found: dict[str, Json]) -> Json:
-        """For the JSON parser: a case's object becomes a CaseEntry as soon as it is read."""
-        if found.keys() == {"input", "expect", "means"} and _is_case(found):
-            return self.entry(found["input"], found["expect"], found["means"])
+    def one_copy_of(self, means: dict[str, float]) -> dict[str, float]:
+        if len(self._known) >= _MOST_SHARED:
+            return means
+        return self._known.setdefault(tuple(means.items()), means)
+
+
+def parse_json(text: str) -> object:
+    """Each case becomes a CaseEntry as soon as it is read, which takes far less memory. Raises ValueError."""
+    shared = SharedMeans()
+
+    def read(found: dict[str, object]) -> object:
+        match found:
+            case {"input": str(asked), "expect": str(expect), "means": dict(means)} if all(
+                map(is_number, means.values())
+            ):
+                run_id = found.get("runId")
+                return CaseEntry(asked, expect, shared.one_copy_of(means), run_id if isinstance(run_id, str) else None)
         return found
 
-
-def _is_case(found: Json) -> bool:
-    means = found.get("means") if isinstance(found, dict) else None
-    hashes = isinstance(means, dict) and isinstance(found.get("input"), str) and isinstance(found.get("expect"), str)
-    return hashes and all(is_number(mean) for mean in found["means"].values())
+    return json.loads(text, object_hook=read)
 
 
 class MetricEntry(TypedDict):
@@ -63,41 +91,77 @@ class Baseline(Record):
 
     run_id: str
     started_at: str
+    # Whether the run passed the gate. None where that isn't known.
+    passed: bool | None = Field(None, alias="pass")
+    # The suite had noRegression, so a merge never picks between this entry and another.
+    pinned: bool = False
     samples: int = 1
-    target: dict[str, Json] = Field(default_factory=dict)
-    engines: dict[str, dict[str, Json]] = Field(default_factory=dict)
+    target: JsonObject = Field(default_factory=dict)
+    # The models that answered, as their servers name them. Empty where that isn't known.
+    models: list[str] = Field(default_factory=list)
+    engines: dict[str, JsonObject] = Field(default_factory=dict)
     metrics: dict[str, MetricEntry]
-    engine_settings: dict[str, dict[str, Json]] = Field(default_factory=dict)
+    engine_settings: dict[str, JsonObject] = Field(default_factory=dict)
     # The run whose place this one took, where it was measurably worse than that.
     worse_than: str | None = None
     cases: SkipValidation[dict[str, CaseEntry]]
 
     @classmethod
-    def from_entry(cls, entry: dict[str, Json]) -> "Baseline":
+    def from_entry(cls, entry: object) -> "Baseline":
         """Raises ValueError."""
-        if not isinstance(cases := entry.get("cases"), dict):
-            raise ValueError("no cases")
-        for case_id in [case_id for case_id, case in cases.items() if not isinstance(case, CaseEntry)]:
-            if not _is_case(case := cases[case_id]):
-                raise ValueError(case_id)
-            cases = cases | {case_id: CaseEntry(case["input"], case["expect"], case["means"])}
-        return cls.model_validate(entry | {"cases": cases})
+        baseline = cls.model_validate(entry)
+        if not isinstance(baseline.cases, dict) or not all(isinstance(c, CaseEntry) for c in baseline.cases.values()):
+            raise ValueError("a case lacks its hashes or its means")
+        return baseline
 
-    def to_entry(self) -> dict[str, Json]:
-        unset = {name for name in ("engine_settings", "worse_than") if not getattr(self, name)}
-        return self.model_dump(by_alias=True, exclude={"cases", *unset}) | {"cases": self.cases}
+    def to_entry(self) -> Entry:
+        empty = {name for name in ("pinned", "models", "engine_settings") if not getattr(self, name)}
+        fields = self.model_dump(by_alias=True, exclude={"cases", *empty})
+        return {key: value for key, value in fields.items() if value is not None} | {"cases": self.cases}
 
     def to_text(self) -> str:
-        cases = ",".join(f"{dumps(case_id)}:{dumps(case._asdict())}" for case_id, case in self.cases.items())
-        return dumps(self.to_entry() | {"cases": {}}).removesuffix("}}") + cases + "}}"
+        """For a run's record. `parse_entry` reads it."""
+        text = io.StringIO()
+        text.writelines(render_entry(self.to_entry()))
+        return text.getvalue()
 
-    def has_the_figures_of(self, other: "Baseline") -> bool:
+    def paired_means(self, case: Case) -> Mapping[str, float]:
+        """Empty where the case is new, or was edited."""
+        old = self.cases.get(case.id)
+        return old.means if old and (old.input, old.expect) == (case.input_hash, case.expect_hash) else _NO_MEANS
+
+    def cases_with(self, metric: str) -> int:
+        return self._cases_by_metric[metric]
+
+    @cached_property
+    def _cases_by_metric(self) -> Counter[str]:
+        return Counter(metric for case in self.cases.values() for metric in case.means)
+
+    def run_of(self, case_id: str) -> str:
+        case = self.cases.get(case_id)
+        return case.run_id if case and case.run_id else self.run_id
+
+    def with_cases(self, taken: Mapping[str, CaseEntry]) -> "Baseline":
+        """Pinned, with those cases taken in, and each metric's mean over all its cases."""
+        cases, means = self.cases | dict(taken), defaultdict(list)
+        for case in cases.values():
+            for name, mean in case.means.items():
+                means[name].append(mean)
+        metrics = {name: MetricEntry(mean=fmean(found), n=len(found) * self.samples) for name, found in means.items()}
+        return Baseline.from_entry(
+            {**self.to_entry(), "pinned": True, "metrics": self.metrics | metrics, "cases": cases}
+        )
+
+    def has_the_figures_of(self, old: "Baseline") -> bool:
+        """Then the file is left as it is. What `old` doesn't know is no difference."""
         same = ("samples", "target", "engines", "engine_settings", "metrics", "cases")
-        return all(getattr(self, name) == getattr(other, name) for name in same)
+        if old.passed not in (None, self.passed) or (old.models and old.models != self.models):
+            return False
+        return all(getattr(self, name) == getattr(old, name) for name in same)
 
 
 def parse_entry(text: str) -> Baseline:
-    return Baseline.from_entry(json.loads(text, object_hook=SharedMeans().from_json))
+    return Baseline.from_entry(parse_json(text))
 
 
 class Baselines:
@@ -105,16 +169,8 @@ class Baselines:
 
     def __init__(self, file: File | None = None, text: str | None = None) -> None:
         self.file = file
-        self.entries: dict[str, Json] = {}
-        if file is None or text is None:
-            return
-        if conflict := _CONFLICT.match(f"\n{text[:7]}") or _CONFLICT.search(text):
-            line = text.count("\n", 0, conflict.end() - 1) + 1
-            remedy = f"Keep one side (git checkout --ours, or --theirs). {_FORCE}"
-            raise bad("the baseline holds merge-conflict marks", remedy, file.at(line))
-        self.entries = parse_stored(text, file.name, _FORCE, SharedMeans().from_json).get("suites")  # type: ignore[assignment]
-        if not isinstance(self.entries, dict) or not all(isinstance(e, dict) for e in self.entries.values()):
-            raise bad("the baseline is damaged: it lists no suites", _FORCE, file.at(1))
+        self.entries: dict[str, Entry] = {} if file is None or text is None else _read_entries(file, text)
+        self.changed = False
 
     def get(self, suite: str) -> Baseline | None:
         if self.file is None or suite not in self.entries:
@@ -124,24 +180,34 @@ class Baselines:
         except ValueError:
             raise bad(f"the baseline of '{suite}' is damaged", _FORCE, self.file.at()) from None
 
+    def put(self, suite: str, baseline: Baseline) -> None:
+        self.entries[suite], self.changed = baseline.to_entry(), True
+
+    def remove(self, suite: str) -> None:
+        self.changed |= self.entries.pop(suite, None) is not None
+
+
+def _read_entries(file: File, text: str) -> dict[str, Entry]:
+    if conflict := _CONFLICT_MARK.search(text):
+        line = text.count("\n", 0, conflict.start()) + 1
+        remedy = f"Keep one side (git checkout --ours, or --theirs). {_FORCE}"
+        raise bad("the baseline holds merge-conflict marks", remedy, file.at(line))
+    try:
+        content = parse_json(text)
+    except (ValueError, RecursionError) as error:
+        raise bad("the file is damaged: not JSON", _FORCE, file.at(getattr(error, "lineno", 1))) from None
+    content = content if isinstance(content, dict) else {}
+    require_version(content, file.name, _FORCE)
+    suites = content.get("suites")
+    if not isinstance(suites, dict) or not all(isinstance(entry, dict) for entry in suites.values()):
+        raise bad("the baseline is damaged: it lists no suites", _FORCE, file.at(1))
+    return suites
+
 
 def read_baselines(file: File | None, *, with_cases: bool = True) -> Baselines:
-    """Leaving the cases out is much quicker on a large file, and enough to see which run each entry is from."""
     if file is None or not file.path.exists():
         return Baselines(file)
-    if with_cases:
-        return Baselines(file, file.read_text(limits.DATA_FILE_BYTES))
-    return Baselines(file, file.decode(_without_cases(file.read_bytes(limits.DATA_FILE_BYTES))))
-
-
-def _without_cases(data: bytes) -> bytes:
-    """Finds them by the indentation that we write. A file that was laid out anew comes back whole."""
-    kept, start = [], 0
-    while (opening := data.find(_CASES_OPEN, start)) >= 0 and (closing := data.find(_CASES_CLOSE, opening)) >= 0:
-        inside = opening + len(_CASES_OPEN)
-        kept.append(data[start:inside])
-        start = inside if data[inside] == ord("}") else closing
-    return b"".join([*kept, data[start:]])
+    return Baselines(file, file.read_text(limits.DATA_FILE_BYTES))
 
 
 def read_baselines_at(root: Path, ref: str) -> Baselines:
@@ -155,59 +221,78 @@ def read_baselines_at(root: Path, ref: str) -> Baselines:
     return Baselines(file, None if data is None else file.decode(data))
 
 
-def update_baselines(
-    file: File,
-    runs: Path,
-    suites: Iterable[str],
-    replace: Callable[[str, Baseline | None], Baseline | None],
-    *,
-    force: bool = False,
-) -> set[str]:
-    """Under a lock, give `replace` each suite's present entry, and write those that it returns. Gives their ids."""
+def baseline_runs(baselines: Baselines) -> dict[str, str]:
+    """The runs that a baseline names, each with what it is to that baseline."""
+    runs = {}
+    for suite, entry in baselines.entries.items():
+        if better := entry.get("worseThan"):
+            runs[str(better)] = f"the better run before the baseline of {suite}"
+        cases = entry.get("cases")
+        for case in cases.values() if isinstance(cases, dict) else ():
+            if isinstance(case, CaseEntry) and case.run_id:
+                runs[case.run_id] = f"the baseline of some cases of {suite}"
+        runs[str(entry.get("runId"))] = f"the baseline of {suite}"
+    return runs
+
+
+@contextmanager
+def editing_baselines(file: File, runs: Path, *, force: bool = False) -> Iterator[Baselines]:
+    """Read under a lock, and written back if changed. With `force`, a file that can't be read counts as empty."""
     with editing(file, runs):
         try:
             baselines = read_baselines(file)
         except BadInput:
             if not force:
                 raise
-            baselines = Baselines()
-        changed = set()
-        for suite in suites:
-            try:
-                present = baselines.get(suite)
-            except BadInput:
-                if not force:
-                    raise
-                present = None
-            if entry := replace(suite, present):
-                baselines.entries[suite] = entry.to_entry()
-                changed.add(suite)
-        if changed:
+            baselines = Baselines(file)
+        yield baselines
+        if baselines.changed:
             if file.path.exists():
                 file.require_writable()
             write_atomically(file.path, render_baselines(baselines.entries))
-        return changed
 
 
-def render_baselines(entries: dict[str, Json]) -> bytearray:
+def update_baselines(
+    file: File,
+    runs: Path,
+    suites: Iterable[str],
+    replace: Callable[[str, Baseline | None], Baseline],
+    *,
+    force: bool = False,
+) -> None:
+    with editing_baselines(file, runs, force=force) as baselines:
+        for suite in suites:
+            baselines.put(suite, replace(suite, None if force else baselines.get(suite)))
+
+
+def render_baselines(entries: Mapping[str, Entry]) -> bytearray:
     """Indented, but with each case and each metric on one line, so a diff reads by case."""
-
-    def block(pairs: Iterable[tuple[str, Json]], depth: int, render: Callable[[Json], Iterable[str]]) -> Iterator[str]:
-        before = "{"
-        for key, value in pairs:
-            yield f"{before}\n{'  ' * (depth + 1)}{readable(key)}: "
-            yield from render(value)
-            before = ","
-        yield "{}" if before == "{" else f"\n{'  ' * depth}}}"
-
-    def line(value: Json) -> Iterable[str]:
-        return [readable(value._asdict() if isinstance(value, CaseEntry) else value)]
-
-    def field(value: Json) -> Iterable[str]:
-        return block(((key, value[key]) for key in sorted(value)), 3, line) if isinstance(value, dict) else line(value)
-
     data = bytearray(f'{{\n  "version": {VERSION},\n  "suites": '.encode())
-    for part in block(sorted(entries.items()), 1, lambda entry: block(entry.items(), 2, field)):
+    for part in _object(sorted(entries.items()), 1, render_entry):
         data += part.encode()
     data += b"\n}\n"
     return data
+
+
+def render_entry(entry: Entry) -> Iterable[str]:
+    return _object(entry.items(), 2, _field)
+
+
+def _field(value: object) -> Iterable[str]:
+    if isinstance(value, dict):
+        return _object(((key, value[key]) for key in sorted(value)), 3, _line)
+    return _line(value)
+
+
+def _line(value: object) -> Iterable[str]:
+    return [readable(value.to_json() if isinstance(value, CaseEntry) else value)]
+
+
+def _object(pairs: Iterable[tuple[str, Value]], depth: int, render: Callable[[Value], Iterable[str]]) -> Iterator[str]:
+    """A JSON object with a line for each key."""
+    before = "{"
+    for key, value in pairs:
+        yield f"{before}\n{'  ' * (depth + 1)}{readable(key)}: "
+        yield from render(value)
+        before = ","
+    yield "{}" if before == "{" else f"\n{'  ' * depth}}}"

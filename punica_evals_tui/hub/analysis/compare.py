@@ -1,219 +1,323 @@
 """A run against a baseline: what was changed, what it did, and how sure that is."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.jsontext import Json
-from punica_evals_tui.datatypes.results import Change, Drop, Metric, SuiteResult, ThresholdCheck
+from punica_evals_tui.datatypes.results import (
+    CategoryChange,
+    Comparison,
+    Difference,
+    Direction,
+    Drop,
+    Figures,
+    Measurements,
+    Metric,
+    SuiteFacts,
+    ThresholdCheck,
+)
 from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.datatypes.samples import OK_RATE
+from punica_evals_tui.hub import changes
 from punica_evals_tui.hub.analysis import statistics
-from punica_evals_tui.hub.analysis.aggregate import with_met
 from punica_evals_tui.store.baseline import Baseline
+
+# With fewer pairs than this, the test misses too much, so noRegression also counts the cases that broke.
+SMALL_SUITE = 20
+# With this many samples a side, luck takes a case from all passing to all failing once in 1,024 runs at most.
+_SAMPLES_TO_TRUST_ONE_CASE = 5
 
 # Gives a metric's mean for each case that has one, by the case's position.
 CaseMeans = Callable[[str], Iterable[tuple[int, float]]]
-# Settings that the first release did not record. Where the older side lacks one, that is no change.
-_RECORDED_LATER = ("imports",)
 
 
-def baseline_means(baseline: Baseline | None, setup: SuiteSetup, cases: Sequence[Case]) -> dict[str, float]:
-    if baseline is None:
-        return {}
-    if not setup.some_cases:
-        return {name: metric["mean"] for name, metric in baseline.metrics.items()}
-    # A few cases against the mean of all would show which were picked, not what changed.
-    known = [baseline.cases[case.id].means for case in cases if case.id in baseline.cases]
-    by_metric = {name: [means[name] for means in known if name in means] for name in baseline.metrics}
-    return {name: statistics.mean(means) for name, means in by_metric.items() if means}
+@dataclass(frozen=True)
+class Side:
+    """One target's answers to a suite's cases."""
+
+    measured: Measurements
+    means: CaseMeans
+    # The means with the worst score in each failed call's place. It gives None where they are no different.
+    worst_means: Callable[[str], Iterable[tuple[int, float]] | None] = lambda _: None
 
 
-def with_deltas(result: SuiteResult, before: dict[str, float]) -> SuiteResult:
-    def measured(metric: Metric, old: float | None) -> Metric:
-        delta = None if old is None or metric.mean is None else statistics.differences([(old, metric.mean)])[0]
-        return metric.model_copy(update={"baseline": old, "delta": delta})
+class Pair(NamedTuple):
+    """One case's mean in the baseline and now."""
 
-    metrics = {name: measured(metric, before.get(name)) for name, metric in result.metrics.items()}
-    return result.model_copy(update={"metrics": metrics})
-
-
-def setting_changes(before: dict[str, Json], after: dict[str, Json], prefix: str = "") -> list[Change]:
-    return [
-        Change.of(prefix + ("target." + name if not prefix and name in ("kind", "id") else name), old, new)
-        for name in {**after, **before}
-        if (old := before.get(name)) != (new := after.get(name)) and not (old is None and name in _RECORDED_LATER)
-    ]
+    position: int
+    before: float
+    after: float
 
 
-class Comparison:
+class Pairs:
+    """The paired cases of one metric, over the suite or over one category."""
+
+    def __init__(self, pairs: list[Pair], *, lower_is_better: bool) -> None:
+        self.pairs, self.lower_is_better = pairs, lower_is_better
+        self.deltas = statistics.differences((pair.before, pair.after) for pair in pairs)
+
+    def __len__(self) -> int:
+        return len(self.pairs)
+
+    @cached_property
+    def test(self) -> tuple[Direction, float | None]:
+        return statistics.direction(self.deltas, lower_is_better=self.lower_is_better)
+
+    @cached_property
+    def unit_range(self) -> bool:
+        return all(0 <= pair.before <= 1 and 0 <= pair.after <= 1 for pair in self.pairs)
+
+    def is_worse(self, delta: float) -> bool:
+        return delta > 0 if self.lower_is_better else delta < 0
+
+    @cached_property
+    def _whole_moves(self) -> list[float]:
+        """The deltas of the cases that went from 1 to 0, or from 0 to 1."""
+        return [delta for delta in self.deltas if abs(delta) == 1] if self.unit_range else []
+
+    @property
+    def broken(self) -> int:
+        return sum(map(self.is_worse, self._whole_moves))
+
+    @property
+    def mended(self) -> int:
+        return len(self._whole_moves) - self.broken
+
+    def by_category(self, cases: Sequence[Case]) -> dict[str, "Pairs"]:
+        grouped = defaultdict(list)
+        for pair in self.pairs:
+            grouped[cases[pair.position].category].append(pair)
+        return {category: Pairs(pairs, lower_is_better=self.lower_is_better) for category, pairs in grouped.items()}
+
+
+class _Move(NamedTuple):
+    """How one case moved on one metric. Of a case's moves, the greatest says most."""
+
+    confirmed: bool
+    gated: bool
+    size: float
+
+
+class Comparer:
     """Pairs a run's cases with a baseline's. A case pairs where its input and expectation are unchanged."""
 
-    def __init__(self, setup: SuiteSetup, cases: Sequence[Case], means: CaseMeans, baseline: Baseline) -> None:
-        self._setup, self._cases, self._means, self._baseline = setup, cases, means, baseline
-        self._before = [paired_means(baseline, case) for case in cases]
+    def __init__(self, setup: SuiteSetup, cases: Sequence[Case], baseline: Baseline) -> None:
+        self._setup, self._rules, self._cases, self._baseline = setup, setup.rules, cases, baseline
+        self._before = [baseline.paired_means(case) for case in cases]
 
-    def _pairs(self, metric: str) -> list[tuple[int, float, float]]:
-        """The position, the mean before and the mean now."""
+    def pairs(self, metric: str, means: Iterable[tuple[int, float]]) -> Pairs:
         before = self._before
-        return sorted(
-            (position, old[metric], now)
-            for position, now in self._means(metric)
-            if (old := before[position]) and metric in old
+        found = [Pair(position, old[metric], now) for position, now in means if metric in (old := before[position])]
+        return Pairs(sorted(found), lower_is_better=self._rules.lower_is_better(metric))
+
+    def so_far(self, side: Side, variants: Sequence[SuiteFacts] = ()) -> SuiteFacts:
+        """For a run that is going: each metric's delta, but no test."""
+        metrics = {}
+        for name, figures in side.measured.metrics.items():
+            deltas = self.pairs(name, side.means(name)).deltas
+            delta = statistics.mean(deltas) if deltas else None
+            metrics[name] = Metric.of(
+                figures, Difference(baseline=self._mean_before(name), delta=delta), figures.checks
+            )
+        return SuiteFacts.of(side.measured, Comparison(), metrics, side.measured.flaky, variants)
+
+    def facts(
+        self, side: Side, variants: Sequence[SuiteFacts] = (), corrected: Mapping[str, Direction | None] | None = None
+    ) -> SuiteFacts:
+        """`corrected` gives each metric's `change`, where this is one comparison of several."""
+        measured, baseline = side.measured, self._baseline
+        metrics: dict[str, Metric] = {}
+        by_category: dict[str, dict[str, CategoryChange]] = defaultdict(dict)
+        worse, better = _Moves(self._cases, "worse"), _Moves(self._cases, "better")
+        for name, figures in measured.metrics.items():
+            pairs = self.pairs(name, side.means(name))
+            change = corrected[name] if corrected else pairs.test[0]
+            metrics[name] = metric = self._metric(name, figures, side, pairs, change)
+            for category, found in _category_changes(pairs.by_category(self._cases)).items():
+                by_category[category][name] = found
+            worse.add(name, metric, pairs)
+            better.add(name, metric, pairs)
+        drops, rises = worse.ranked(), better.ranked()
+        comparison = Comparison(
+            baseline_run_id=baseline.run_id,
+            changes=changes.since_baseline(baseline, self._setup, self._cases, measured.target, measured.models_seen),
+            regressed=[drop.case_id for drop in drops],
+            drops=drops,
+            improved=[rise.case_id for rise in rises],
+            rises=rises,
+            category_changes={name: by_category[name] for name in measured.categories if name in by_category},
         )
+        unsure = {*measured.flaky, *comparison.regressed} - {drop.case_id for drop in drops if drop.confirmed}
+        flaky = [case.id for case in self._cases if case.id in unsure]
+        return SuiteFacts.of(measured, comparison, metrics | self._vanished(side), flaky, variants)
 
-    def tested(self, result: SuiteResult) -> SuiteResult:
-        """With each metric's delta and `change`, and the settings that differ."""
-        result = with_deltas(result, baseline_means(self._baseline, self._setup, self._cases))
-        metrics = {name: self._test(name, metric) for name, metric in result.metrics.items()}
-        update = {
-            "metrics": metrics | self._vanished(metrics),
-            "changes": self._changes(result.target),
-            "baseline_run_id": self._baseline.run_id,
-            "baseline_worse_than": self._baseline.worse_than,
-            "baseline_updated": False,
-        }
-        return result.model_copy(update=update)
-
-    def _vanished(self, metrics: dict[str, Metric]) -> dict[str, Metric]:
-        """Metrics that a wildcard guards, which unchanged cases had in the baseline and now lack."""
-        return {
-            name: Metric(threshold=threshold, met=False)
-            for name in self._baseline.metrics
-            if name not in metrics
-            and (threshold := self._setup.rules.threshold_of(name))
-            and threshold.no_regression
-            and any(ok_rate and name in (self._before[position] or ()) for position, ok_rate in self._means(OK_RATE))
-        }
-
-    def _is_added(self, metric: str) -> bool:
-        """Whether only added cases have it, under a wildcard that the baseline has other metrics for."""
-        rules, baseline = self._setup.rules, self._baseline
-        wildcard = rules.governing_name(metric)
-        return (
-            wildcard not in (None, metric)
-            and not any(self._cases[position].id in baseline.cases for position, _ in self._means(metric))
-            and any(rules.governing_name(other) == wildcard and self._pairs(other) for other in baseline.metrics)
+    def _metric(self, name: str, figures: Figures, side: Side, pairs: Pairs, change: Direction | None) -> Metric:
+        before = self._mean_before(name)
+        if figures.summary:
+            both = [(before, figures.mean)] if before is not None and figures.mean is not None else []
+            delta = next(iter(statistics.differences(both)), None)
+            return Metric.of(figures, Difference(baseline=before, delta=delta), figures.checks)
+        guarded = bool(figures.threshold and figures.threshold.no_regression)
+        if not pairs:
+            # Where nothing was compared, "same" would claim that something was.
+            change = "unclear" if guarded or before is not None else None
+        has_no_regression = any(bound.no_regression for bound in self._rules.thresholds_of(name))
+        worst_means = side.worst_means(name) if has_no_regression else None
+        worst = None if worst_means is None else self.pairs(name, worst_means)
+        wanted = self._should_pair(name)
+        difference = Difference(
+            baseline=before,
+            delta=statistics.mean(pairs.deltas) if pairs else None,
+            delta_interval=statistics.delta_interval(pairs.deltas, unit_range=pairs.unit_range) if pairs else None,
+            change=change,
+            paired=len(pairs),
+            p_value=pairs.test[1],
+            detectable=statistics.detectable_drop(pairs.deltas, unit_range=pairs.unit_range),
+            broken=pairs.broken,
+            mended=pairs.mended,
+            baseline_cases=wanted,
+            unpaired=sum(1 for _ in side.means(name)) - len(pairs),
+            too_few_pairs=guarded and self._too_few(name, side, len(pairs), wanted),
+            too_many_broken=guarded and self._too_many_broken(pairs),
+            worse_with_failed_calls=guarded and worst is not None and self._regressed(worst),
         )
+        checks = [self._tested(name, check, side, [pairs, *filter(None, [worst])]) for check in figures.checks]
+        return Metric.of(figures, difference, checks)
+
+    def _tested(self, name: str, check: ThresholdCheck, side: Side, views: list[Pairs]) -> ThresholdCheck:
+        """noRegression on one category. `views` are the pairs as measured, and then with the failed calls."""
+        category = check.threshold.category
+        if not check.threshold.no_regression or category is None:
+            return check
+        of_category = [view.by_category(self._cases).get(category) for view in views]
+        regressed = any(self._regressed(pairs) for pairs in of_category if pairs)
+        too_few = self._too_few(name, side, len(of_category[0] or ()), self._should_pair(name, category))
+        return check.model_copy(update={"regressed": regressed, "too_few_pairs": too_few})
+
+    def _regressed(self, pairs: Pairs) -> bool:
+        return pairs.test[0] == "worse" or self._too_many_broken(pairs)
+
+    def _too_many_broken(self, pairs: Pairs) -> bool:
+        if len(pairs) >= SMALL_SUITE:
+            return False
+        if min(self._setup.samples, self._baseline.samples) >= _SAMPLES_TO_TRUST_ONE_CASE:
+            return pairs.broken > 0
+        return pairs.broken * 2 > len(pairs)
+
+    def _mean_before(self, metric: str) -> float | None:
+        baseline = self._baseline
+        if not self._setup.some_cases:
+            return baseline.metrics[metric]["mean"] if metric in baseline.metrics else None
+        # A few cases against the mean of all would show which were picked, not what changed.
+        known = (baseline.cases[case.id].means for case in self._cases if case.id in baseline.cases)
+        means = [of_case[metric] for of_case in known if metric in of_case]
+        return statistics.mean(means) if means else None
 
     def _should_pair(self, metric: str, category: str | None = None) -> int:
         known = self._baseline.cases
         if category is None and not self._setup.some_cases:
-            return sum(metric in entry.means for entry in known.values())
+            return self._baseline.cases_with(metric)
         chosen = (case for case in self._cases if category in (None, case.category) and case.id in known)
         return sum(metric in known[case.id].means for case in chosen)
 
-    def _too_few(self, metric: str, paired: int, wanted: int) -> bool:
+    def _too_few(self, metric: str, side: Side, paired: int, wanted: int) -> bool:
         """Cases that a trial picks may all be new, which is no failure."""
-        return paired * 2 < wanted or not (paired or self._setup.some_cases or self._is_added(metric))
+        return paired * 2 < wanted or not (paired or self._setup.some_cases or self._is_added(metric, side))
 
-    def _test(self, name: str, metric: Metric) -> Metric:
-        if metric.summary:
-            return metric
-        pairs = self._pairs(name)
-        guarded = bool(metric.threshold and metric.threshold.no_regression)
-        wanted = self._should_pair(name)
-        update: dict[str, Json] = {
-            "paired": len(pairs),
-            "baseline_cases": wanted,
-            "too_few_pairs": guarded and self._too_few(name, len(pairs), wanted),
-            "checks": [self._test_category(name, metric, check, pairs) for check in metric.checks],
-            # Where nothing was compared, "same" would claim that something was.
-            "change": "unclear" if guarded or metric.baseline is not None else None,
-            "p_value": None,
-            "detectable": None,
-        }
-        if pairs:
-            deltas = statistics.differences(pair[1:] for pair in pairs)
-            unit_range = all(0 <= before <= 1 and 0 <= after <= 1 for _, before, after in pairs)
-            update["change"], update["p_value"] = statistics.direction(deltas, lower_is_better=_lower_is_better(metric))
-            update["detectable"] = statistics.detectable_drop(deltas, unit_range=unit_range)
-        return with_met(metric.model_copy(update=update))
+    def _is_added(self, metric: str, side: Side) -> bool:
+        """Whether only added cases have it, under a wildcard that has other metrics to compare."""
+        wildcards = set(self._rules.entries_for(metric)) - {metric}
+        if any(self._cases[position].id in self._baseline.cases for position, _ in side.means(metric)):
+            return False
+        others = (other for other in self._baseline.metrics if wildcards & set(self._rules.entries_for(other)))
+        return any(self.pairs(other, side.means(other)) for other in others)
 
-    def _test_category(
-        self, name: str, metric: Metric, check: ThresholdCheck, pairs: list[tuple[int, float, float]]
-    ) -> ThresholdCheck:
-        if not check.threshold.no_regression:
-            return check
-        category = check.threshold.category
-        deltas = statistics.differences(pair[1:] for pair in pairs if self._cases[pair[0]].category == category)
-        worse = statistics.direction(deltas, lower_is_better=_lower_is_better(metric))[0] == "worse"
-        too_few = self._too_few(name, len(deltas), self._should_pair(name, category))
-        return check.model_copy(update={"regressed": worse or too_few})
-
-    def with_moved_cases(self, result: SuiteResult) -> SuiteResult:
-        """With the cases that got worse or better, judged by the `change` that each metric has in `result`."""
-        drops, rises = self._moved(result, "worse"), self._moved(result, "better")
-        broken = {drop.case_id for drop in drops if drop.confirmed}
-        flaky = ({*result.flaky} | {drop.case_id for drop in drops}) - broken
-        update = {
-            "drops": drops,
-            "regressed": [drop.case_id for drop in drops],
-            "rises": rises,
-            "improved": [rise.case_id for rise in rises],
-            "flaky": [case.id for case in self._cases if case.id in flaky],
-        }
-        return result.model_copy(update=update)
-
-    def _moved(self, result: SuiteResult, direction: str) -> list[Drop]:
-        """Each case once, by the move that says most; gated metrics and large moves first."""
-        best: dict[int, tuple[tuple[bool, bool, float], int, str, float, float]] = {}
-        for order, (name, metric) in enumerate(result.metrics.items()):
-            falling = (direction == "worse") != _lower_is_better(metric)
-            pairs = self._pairs(name)
-            for (position, before, after), delta in zip(
-                pairs, statistics.differences(p[1:] for p in pairs), strict=True
-            ):
-                if delta and (delta < 0) == falling:
-                    confirmed = metric.change == direction or (before, after) == ((1, 0) if falling else (0, 1))
-                    weight = confirmed, metric.gated, round(abs(delta), 12)
-                    if position not in best or weight > best[position][0]:
-                        best[position] = weight, order, name, before, after
-        ranked = sorted(best.items(), key=lambda at: (not at[1][0][1], -at[1][0][2], not at[1][0][0], at[1][1], at[0]))
-        return [
-            Drop(case_id=self._cases[position].id, metric=name, before=before, after=after, confirmed=weight[0])
-            for position, (weight, _, name, before, after) in ranked
-        ]
-
-    def _changes(self, target: dict[str, Json]) -> list[Change]:
-        setup, baseline = self._setup, self._baseline
-        changes = setting_changes(baseline.target, target)
-        if baseline.samples != setup.samples:
-            changes.append(Change.of("samples", baseline.samples, setup.samples))
-        if baseline.engines.keys() != setup.engines.keys():
-            changes.append(Change.of("engines", list(baseline.engines), list(setup.engines)))
-        for engine, options in setup.engines.items():
-            settings = setup.engine_settings.get(engine, {})
-            before = baseline.engine_settings.get(engine, settings) | baseline.engines.get(engine, options)
-            changes += setting_changes(before, settings | options, f"engines.{engine}.")
-        ids = {case.id for case in self._cases}
-        added = [case.id for case in self._cases if case.id not in baseline.cases]
-        unpaired = (case for case, before in zip(self._cases, self._before, strict=True) if before is None)
-        edited = [case.id for case in unpaired if case.id in baseline.cases]
-        removed = [] if setup.some_cases else [case_id for case_id in baseline.cases if case_id not in ids]
-        if added:
-            changes.append(Change.of("cases.added", None, added))
-        if removed:
-            changes.append(Change.of("cases.removed", removed, None))
-        if edited:
-            changes.append(Change.of("cases.edited", None, edited))
-        return changes
+    def _vanished(self, side: Side) -> dict[str, Metric]:
+        """Metrics that a wildcard guards, which unchanged cases had in the baseline and now lack."""
+        vanished = {}
+        for name in self._baseline.metrics:
+            threshold = self._rules.threshold_of(name)
+            if name not in side.measured.metrics and threshold and threshold.no_regression:
+                answered = (position for position, ok_rate in side.means(OK_RATE) if ok_rate)
+                if any(name in self._before[position] for position in answered):
+                    vanished[name] = Metric(threshold=threshold)
+        return vanished
 
 
-def paired_means(baseline: Baseline, case: Case) -> dict[str, float] | None:
-    """The baseline's means for a case, unless the case is new or was edited."""
-    old = baseline.cases.get(case.id)
-    return old.means if old and (old.input, old.expect) == (case.input_hash, case.expect_hash) else None
+def _category_changes(by_category: Mapping[str, Pairs]) -> dict[str, CategoryChange]:
+    corrected = statistics.holm([pairs.test for pairs in by_category.values()])
+    return {
+        category: CategoryChange(
+            delta=statistics.mean(pairs.deltas),
+            change=change,
+            before=statistics.mean([pair.before for pair in pairs.pairs]),
+            after=statistics.mean([pair.after for pair in pairs.pairs]),
+            paired=len(pairs),
+            broken=sum(pairs.is_worse(delta) and abs(delta) > 0.5 for delta in pairs.deltas) if pairs.unit_range else 0,
+        )
+        for (category, pairs), change in zip(by_category.items(), corrected, strict=True)
+    }
 
 
-def _lower_is_better(metric: Metric) -> bool:
-    # A version 1 result has only the threshold to tell.
-    return metric.lower_is_better or bool(metric.threshold and metric.threshold.lower_is_better and not metric.checks)
+class _Moves:
+    """The cases that got worse, or those that got better. Each is listed once, by the move that says most."""
+
+    def __init__(self, cases: Sequence[Case], direction: Direction) -> None:
+        self._cases, self._direction = cases, direction
+        self._best: dict[int, tuple[_Move, str, Pair]] = {}
+
+    def add(self, name: str, metric: Metric, pairs: Pairs) -> None:
+        for pair, delta in zip(pairs.pairs, pairs.deltas, strict=True):
+            if delta and pairs.is_worse(delta) == (self._direction == "worse"):
+                confirmed = metric.change == self._direction or {pair.before, pair.after} == {0, 1}
+                move = _Move(confirmed, metric.gated, round(abs(delta), 12))
+                if pair.position not in self._best or move > self._best[pair.position][0]:
+                    self._best[pair.position] = move, name, pair
+
+    def ranked(self) -> list[Drop]:
+        """Gated metrics first, then large moves, then confirmed ones, then in the dataset's order."""
+
+        def order(position: int) -> tuple[bool, float, bool, int]:
+            move = self._best[position][0]
+            return not move.gated, -move.size, not move.confirmed, position
+
+        drops = []
+        for position in sorted(self._best, key=order):
+            move, name, pair = self._best[position]
+            case_id = self._cases[position].id
+            drops.append(
+                Drop(case_id=case_id, metric=name, before=pair.before, after=pair.after, confirmed=move.confirmed)
+            )
+        return drops
 
 
-def against(
-    result: SuiteResult, setup: SuiteSetup, cases: Sequence[Case], means: CaseMeans, baseline: Baseline | None
-) -> SuiteResult:
+def alone(measured: Measurements, variants: Sequence[SuiteFacts] = ()) -> SuiteFacts:
+    """With nothing to compare with."""
+    metrics = {name: Metric.of(figures, Difference(), figures.checks) for name, figures in measured.metrics.items()}
+    return SuiteFacts.of(measured, Comparison(), metrics, measured.flaky, variants)
+
+
+def variant_facts(comparer: Comparer, sides: Sequence[Side]) -> list[SuiteFacts]:
+    """Each variant against the suite's own target, with Holm's correction over the variants."""
+    corrected: list[dict[str, Direction | None]] = [{} for _ in sides]
+    for name in dict.fromkeys(name for side in sides for name in side.measured.metrics):
+        having = [index for index, side in enumerate(sides) if name in side.measured.metrics]
+        tests = [comparer.pairs(name, sides[index].means(name)).test for index in having]
+        for index, change in zip(having, statistics.holm(tests), strict=True):
+            corrected[index][name] = change
+    return [comparer.facts(side, corrected=of_side) for side, of_side in zip(sides, corrected, strict=True)]
+
+
+def against(result, setup, cases, means, baseline):  # OLD
+    from punica_evals_tui.hub.analysis.verdict import verdict
+
     if baseline is None:
         return result
-    comparison = Comparison(setup, cases, means, baseline)
-    return comparison.with_moved_cases(comparison.tested(result))
+    return verdict(Comparer(setup, cases, baseline).facts(Side(result, means), result.variants), setup.rules, {})
+
+
+def setting_changes(before, after):  # OLD
+    return changes.target_changes(before, after)

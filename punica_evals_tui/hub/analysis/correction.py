@@ -4,15 +4,30 @@ This is PPI++ (Angelopoulos, Duchi and Zrnic, 2023) for verdicts of pass or fail
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from punica_evals_tui.datatypes.results import Corrected
+from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.hub.analysis import statistics
 
 FEWEST_ROWS = 20
 # One row for each way that engine and person can answer. They are added for the interval only: without them,
 # a small draw in which people never disagree with the engine would claim certainty.
 _PSEUDO_ROWS = [(engine, person) for engine in (False, True) for person in (False, True)]
+
+
+def corrected_rates(
+    verdicts: Mapping[str, Mapping[str, int]], checked: Sequence[tuple[Sample, bool]]
+) -> dict[str, Corrected]:
+    """By engine. `checked` holds drawn samples, each with whether a person passed it."""
+    found = {}
+    for engine, said in verdicts.items():
+        votes = ((sample.verdicts.get(engine), person) for sample, person in checked)
+        pairs = [(verdict.passed, person) for verdict, person in votes if verdict and verdict.passed is not None]
+        if estimate := corrected_rate(said["pass"], said["pass"] + said["fail"], pairs):
+            found[engine] = Corrected(mean=estimate[0], interval=estimate[1], n=len(pairs))
+    return found
 
 
 def corrected_rate(

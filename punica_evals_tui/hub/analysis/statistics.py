@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from statistics import NormalDist
 
@@ -15,6 +15,7 @@ FEWEST_PAIRS = 5
 _FLIPS = 4095
 _SEED = 0
 _PLANES = 24
+_MOST_FOR_EXACT_SIGN_TEST = 1000
 _POWER = 0.8
 
 
@@ -67,13 +68,25 @@ def _central_mass(angle: float, freedom: int) -> float:
 
 def interval(case_means: Sequence[float], *, unit_range: bool) -> tuple[float, float] | None:
     """95%, with cases as the unit. Two pseudo-cases keep it honest when every case passes."""
-    values = [*case_means, 0.0, 1.0] if unit_range else case_means
+    return _interval_within(case_means, 0.0, 1.0) if unit_range else _t_interval(case_means)
+
+
+def delta_interval(deltas: Sequence[float], *, unit_range: bool) -> tuple[float, float] | None:
+    """95%, for the mean of paired differences. Two pseudo-pairs keep it honest when no pair differs."""
+    return _interval_within(deltas, -1.0, 1.0) if unit_range else _t_interval(deltas)
+
+
+def _interval_within(values: Sequence[float], lowest: float, highest: float) -> tuple[float, float]:
+    low, high = _t_interval([*values, lowest, highest]) or (lowest, highest)
+    return max(low, lowest), min(high, highest)
+
+
+def _t_interval(values: Sequence[float]) -> tuple[float, float] | None:
     if len(values) < 2:
         return None
     centre = mean(values)
     margin = t_quantile(0.975, len(values) - 1) * math.sqrt(variance(values) / len(values))
-    low, high = centre - margin, centre + margin
-    return (max(low, 0.0), min(high, 1.0)) if unit_range else (low, high)
+    return centre - margin, centre + margin
 
 
 def differences(pairs: Iterable[tuple[float, float]]) -> list[float]:
@@ -82,11 +95,13 @@ def differences(pairs: Iterable[tuple[float, float]]) -> list[float]:
 
 
 def sign_flip(deltas: Sequence[float]) -> float:
-    """One-sided p, in the direction of their sum. Exact up to 12 differing pairs, else seeded."""
+    """One-sided p, in the direction of their sum. Exact for few pairs and for scores of 0 or 1, else seeded."""
     side = -1 if math.fsum(deltas) < 0 else 1
     ordered = sorted((delta * side for delta in deltas if delta), key=lambda delta: (abs(delta), delta))
     if not ordered:
         return 1.0
+    if close(abs(ordered[0]), abs(ordered[-1])) and len(ordered) <= _MOST_FOR_EXACT_SIGN_TEST:
+        return chance_of_at_least(sum(delta > 0 for delta in ordered), len(ordered))
     # Signs are the bits of one large integer, so a flip of 20,000 pairs is a few popcounts.
     groups, slack = _weighted_masks([abs(delta) for delta in ordered])
 
@@ -99,6 +114,12 @@ def sign_flip(deltas: Sequence[float]) -> float:
         return sum(rising(signs) >= floor for signs in range(1 << size)) / (1 << size)
     generator = random.Random(_SEED)
     return (1 + sum(rising(generator.getrandbits(size)) >= floor for _ in range(_FLIPS))) / (_FLIPS + 1)
+
+
+def chance_of_at_least(heads: int, tosses: int) -> float:
+    """With a fair coin."""
+    ways = sum(math.comb(tosses, number) for number in range(heads, tosses + 1))
+    return ways / (1 << tosses)
 
 
 def _bits(flags: Iterable[object]) -> int:
@@ -123,6 +144,19 @@ def direction(deltas: Sequence[float], *, lower_is_better: bool = False) -> tupl
     return "better" if (math.fsum(deltas) < 0) == lower_is_better else "worse", p_value
 
 
+def holm(tests: Sequence[tuple[Direction | None, float | None]]) -> list[Direction | None]:
+    """Each test's direction, once their number is allowed for. The chance of any false `worse` stays at 5%."""
+    corrected = [change for change, _ in tests]
+    for claim in ("worse", "better"):
+        claims = sorted((p_value or 0, index) for index, (change, p_value) in enumerate(tests) if change == claim)
+        holding = True
+        for rank, (p_value, index) in enumerate(claims):
+            holding = holding and p_value <= ALPHA / (len(tests) - rank)
+            if not holding:
+                corrected[index] = "unclear"
+    return corrected
+
+
 def detectable_drop(deltas: Sequence[float], *, unit_range: bool) -> float | None:
     """Roughly the drop that would be called worse four times in five; None where none would."""
     pairs = len(deltas)
@@ -139,3 +173,33 @@ def kappa(pairs: Sequence[tuple[bool, bool]]) -> float | None:
     first, second = (mean([float(pair[side]) for pair in pairs]) for side in (0, 1))
     chance = first * second + (1 - first) * (1 - second)
     return None if chance == 1 else (mean([float(a == b) for a, b in pairs]) - chance) / (1 - chance)
+
+
+def pass_all_and_any(
+    tallies: Mapping[tuple[int, int], int], samples: int
+) -> tuple[list[float | None], list[float | None]]:
+    """pass^k and pass@k for k from 1 to `samples`, each a mean over the cases with at least k scored samples.
+
+    `tallies` counts cases by (samples scored, samples passing). A figure is None where no case has k samples.
+    """
+    cases, all_pass, all_fail = [0] * samples, [0.0] * samples, [0.0] * samples
+    # Sorted, so that rounding doesn't depend on the order in which the cases were counted.
+    for (scored, passing), times in sorted(tallies.items()):
+        longest = min(scored, samples)
+        for index in range(longest):
+            cases[index] += times
+        for sums, wanted in ((all_pass, passing), (all_fail, scored - passing)):
+            for index, chance in enumerate(_chances_of_only(wanted, scored, longest)):
+                sums[index] += times * chance
+    return (
+        [total / count if count else None for total, count in zip(all_pass, cases, strict=True)],
+        [(count - total) / count if count else None for total, count in zip(all_fail, cases, strict=True)],
+    )
+
+
+def _chances_of_only(wanted: int, scored: int, longest: int) -> Iterator[float]:
+    """C(wanted, k) / C(scored, k) for k from 1 to `longest`. It ends where the rest would be 0."""
+    chance = 1.0
+    for taken in range(min(wanted, longest)):
+        chance *= (wanted - taken) / (scored - taken)
+        yield chance

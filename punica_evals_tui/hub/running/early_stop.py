@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.results import Threshold
+from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.hub.analysis.sequential import MinimumTest, RegressionTest
+from punica_evals_tui.hub.running.plan import Plan
 
 # The chance of stopping a sound suite, over all of its thresholds together.
 RISK = 0.01
@@ -142,3 +145,34 @@ class EarlyStop:
             if rule := tests.add(position, score):
                 self._finding = Finding(tests.guard.metric, rule, self._seen, tests.guard.threshold)
                 return
+
+
+def guards_of(plan: Plan) -> list[Guard]:
+    """Those on the mean of a metric whose scores are declared to be from 0 to 1. Warns where there is none."""
+    rules = plan.setup.rules
+    declared = [known.name for metrics in rules.declared.values() for known in metrics]
+    named = [name for name in dict.fromkeys([*rules.names, *declared, OK_RATE]) if not name.endswith("*")]
+    guards = [
+        Guard(
+            name,
+            bound,
+            rules.lower_is_better(name),
+            partial(_baseline_mean, plan, name) if plan.baseline else None,
+            None if bound.category is None else partial(_is_in, plan, bound.category),
+        )
+        for name in named
+        if name == OK_RATE or ((known := rules.declaration(name)) and known.unit and not known.summary)
+        for bound in rules.thresholds_of(name)
+        if bound.figure == "mean"
+    ]
+    if not any(guard.rules for guard in guards):
+        plan.warn("--stop-early has nothing to watch: it needs a threshold on the mean of scores from 0 to 1")
+    return guards
+
+
+def _baseline_mean(plan: Plan, metric: str, position: int) -> float | None:
+    return plan.baseline.paired_means(plan.cases[position]).get(metric) if plan.baseline else None
+
+
+def _is_in(plan: Plan, category: str, position: int) -> bool:
+    return plan.cases[position].category == category
