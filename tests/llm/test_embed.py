@@ -77,7 +77,7 @@ async def test_a_caller_that_gives_up_leaves_the_text_and_its_cost_to_the_next(e
 
 async def test_no_texts_make_no_request_and_load_no_model(project, connect):
     project.profile(provider="local", model="no/such-model")
-    answer, _ = await connect(Embeddings).call({"texts": []}, CallContext())
+    answer = await connect(Embeddings).call({"texts": []}, CallContext())
     assert (answer["embeddings"], answer["costUsd"]) == ([], 0)
 
 
