@@ -2,7 +2,17 @@
 
 import sys
 
-from benchmarks import against_peers, against_release, at_scale, chart, heavy_work, many_suites, panel_speed, throttled
+from benchmarks import (
+    against_peers,
+    against_release,
+    at_scale,
+    chart,
+    heavy_work,
+    many_suites,
+    panel_speed,
+    streams,
+    throttled,
+)
 from benchmarks.harness import HERE
 
 
@@ -15,6 +25,7 @@ def peers():
 PARTS = {
     "peers": peers,
     "release": against_release.run,
+    "streams": streams.run,
     "suites": many_suites.run,
     "throttled": throttled.run,
     "panel": panel_speed.run,

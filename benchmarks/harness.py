@@ -38,9 +38,13 @@ class Server:
             return json.load(reply)
 
 
-@contextmanager
 def serving(latency=0.0, failing=0.0, answer_bytes=0):
-    command = [sys.executable, HERE / "server.py", str(latency), str(failing), str(answer_bytes)]
+    return running_server("server.py", latency, failing, answer_bytes)
+
+
+@contextmanager
+def running_server(script, *arguments):
+    command = [sys.executable, HERE / script, *map(str, arguments)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield Server(process.stdout.readline().strip())

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from benchmarks.harness import HERE, case, measure, serving, workspace
 
 _ROOT = HERE.parent
-FIRST_RELEASE = "e11956d"
+LAST_RELEASE = "8d8fd3e"
 IDEAL_SECONDS = 5120 / 256 * 0.2
 
 
@@ -58,7 +58,7 @@ class Tool:
 
 
 US = Tool("Punica Evals", (str(_ROOT),))
-RELEASED = Tool(FIRST_RELEASE, (f"git+{_ROOT.as_uri()}@{FIRST_RELEASE}",))
+RELEASED = Tool(LAST_RELEASE, (f"git+{_ROOT.as_uri()}@{LAST_RELEASE}",))
 BARE_LOOP = Tool("a bare httpx loop", ("httpx", "httpx-aiohttp"), "bare_loop.py")
 PYDANTIC = Tool("pydantic-evals", ("pydantic-evals", "openai[aiohttp]"), "with_pydantic_evals.py")
 INSPECT = Tool("Inspect", ("inspect-ai", "openai"), "with_inspect.py")
