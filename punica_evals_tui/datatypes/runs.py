@@ -8,7 +8,8 @@ from pydantic.alias_generators import to_snake
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad
-from punica_evals_tui.datatypes.jsontext import Json, digest
+from punica_evals_tui.datatypes.json_values import Json, list_or_empty
+from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import Rules
 
@@ -33,6 +34,8 @@ class RunOptions(Record):
     scheduler: str | None = None
     failed: bool = False
     categories: tuple[str, ...] = ()
+    # A filter on the last whole run's cases.
+    where: str | None = None
     reuse: bool = False
     variants: tuple[str, ...] = ()
     against: tuple[str, ...] = ()
@@ -41,7 +44,7 @@ class RunOptions(Record):
 
     @property
     def picks_cases(self) -> bool:
-        return bool(self.cases or self.categories or self.failed) or self.limit is not None
+        return bool(self.cases or self.categories or self.failed or self.where) or self.limit is not None
 
     @property
     def partial(self) -> bool:
@@ -53,18 +56,20 @@ class RunOptions(Record):
         return not (self.partial or self.variants or self.against or self.baseline_ref or self.no_baseline)
 
 
-def checked_options(**given: Json) -> RunOptions:
+def checked_options(**given: object) -> RunOptions:
     """From flags or keyword arguments."""
     if unknown := given.keys() - RunOptions.model_fields.keys():
         raise TypeError(f"unknown option '{min(unknown)}'")
-    for name, flag in (("model", "model"), ("against", "against"), ("categories", "category"), ("label", "label")):
-        values = given.get(name) if isinstance(given.get(name), list | tuple) else [given.get(name)]
-        if any(isinstance(value, str) and not value.strip() for value in values or ()):
+    flags = {"model": "model", "against": "against", "categories": "category", "label": "label", "where": "where"}
+    for name, flag in flags.items():
+        written = given.get(name)
+        values = written if isinstance(written, list | tuple) else [written]
+        if any(isinstance(value, str) and not value.strip() for value in values):
             raise bad(f"--{flag} is empty", "Give it a value. Is a shell variable not set?")
     if isinstance(label := given.get("label"), str) and label.partition("~")[0] == "latest":
         raise bad(f"a run can't be labelled '{label}'", "Choose another label.")
     try:
-        return RunOptions(**given)
+        return RunOptions.model_validate(given)
     except ValidationError as error:
         found = [(to_snake(str(detail["loc"][0])).replace("_", "-"), detail["msg"]) for detail in error.errors()]
         raise BadInput(*(Problem(f"--{flag}: {message}") for flag, message in found)) from None
@@ -82,7 +87,7 @@ class RunHeader(Record):
     """What a run is, and which suites it holds."""
 
     # The format in which the run began.
-    version: int = 2
+    version: int = 3
     id: str
     trace_id: str
     started_at: str
@@ -123,6 +128,12 @@ class SuiteSetup(Record):
     engine_settings: dict[str, dict[str, Json]] = Field(default_factory=dict)
     # A hash of each capability that a target may call and whose behaviour we can see from its files.
     capabilities: dict[str, str] = Field(default_factory=dict)
+    # For `--reuse`, by variant ("" is the reference): a hash of `.env` and of how its model is reached.
+    surroundings: dict[str, str] = Field(default_factory=dict)
+    # The variants whose own code, or whose tools, opened a connection or started a process.
+    reached_outside: list[str] = Field(default_factory=list)
+    # For a rescore: the settings in which today's target differs from the one that gave the answers.
+    edited_since_answers: list[str] = Field(default_factory=list)
     unread_keys: dict[str, int] = Field(default_factory=dict)
     # The dataset's categories that the run has no case of.
     categories_left_out: list[str] = Field(default_factory=list)
@@ -137,7 +148,7 @@ class SuiteSetup(Record):
         return self.target.get("kind") == "recorded"
 
     def samples_for(self, case: Case) -> int:
-        return len(case.recorded or ()) if self.is_recorded else self.samples
+        return len(list_or_empty(case.recorded)) if self.is_recorded else self.samples
 
     def target_of(self, variant: str | None) -> dict[str, Json]:
         return self.target if variant is None else self.variants[variant]
@@ -160,4 +171,5 @@ class Approval(Record):
     def id(self) -> str:
         call = [self.run_id, self.suite, self.case_id, self.sample, self.capability, self.nth]
         # An engine's payload holds timings, but those come from the run's record, so they are stable.
-        return digest([*call, self.payload, *filter(None, [self.variant])])[:12]
+        asked = [*call, self.payload]
+        return digest([*asked, self.variant] if self.variant else asked)[:12]

@@ -4,10 +4,12 @@ A report compares a run with its baseline. `resume`, `rescore`, `--reuse` and th
 run with today's files.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from punica_evals_tui.store.records import SuiteRecord
+from punica_evals_tui.store.rows import recorded_hashes
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.jsontext import digest
@@ -24,10 +26,13 @@ _BY_ENTRY = {"params": "params.", "dependsOn": "files.", FILES_READ: "files."}
 
 
 class CasePrint(NamedTuple):
-    """The hashes of what a case asks and of what it expects."""
+    """The hashes of what a case asks and of what it expects. A baseline knows only these two."""
 
     input: str
     expect: str
+    category: str | None = None
+    # For a recorded target, the hash of each reply.
+    replies: Json = None
 
 
 @dataclass(frozen=True)
@@ -46,15 +51,28 @@ class Fingerprint:
     answering_models: Sequence[str] = ()
 
     @classmethod
-    def of_run(cls, setup: SuiteSetup, cases: Iterable[Case], variant: str | None = None) -> Self:
-        prints = {case.id: CasePrint(case.input_hash, case.expect_hash) for case in cases}
-        target = setup.target_of(variant)
-        return cls(target, setup.samples, setup.engines, setup.engine_settings, prints, not setup.some_cases)
+    def of_files(cls, setup: SuiteSetup, cases: Iterable[Case]) -> Self:
+        """`cases` are as the dataset has them."""
+        prints = {case.id: _case_print(case, recorded_hashes(case) if setup.is_recorded else None) for case in cases}
+        return cls._of(setup, prints)
+
+    @classmethod
+    def of_record(cls, record: SuiteRecord) -> Self:
+        setup, cases = record.setup, record.cases(content=False)
+        return cls._of(setup, {case.id: _case_print(case, case.recorded if setup.is_recorded else None) for case in cases})
+
+    @classmethod
+    def _of(cls, setup: SuiteSetup, cases: Mapping[str, CasePrint]) -> Self:
+        return cls(setup.target, setup.samples, setup.engines, setup.engine_settings, cases, not setup.some_cases)
 
     @classmethod
     def of_baseline(cls, baseline: Baseline) -> Self:
         prints = {case_id: CasePrint(entry.input, entry.expect) for case_id, entry in baseline.cases.items()}
         return cls(baseline.target, baseline.samples, baseline.engines, baseline.engine_settings, prints)
+
+
+def _case_print(case: Case, replies: Json) -> CasePrint:
+    return CasePrint(case.input_hash, case.expect_hash, case.category, replies)
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,9 @@ class Diff:
     # The cases that ask something else now, and those of which only the expectation changed.
     new_inputs: list[str]
     new_expectations: list[str]
+    # A report lists neither of these: new recorded replies are new answers, and a category shapes no score.
+    new_replies: list[str]
+    new_categories: list[str]
 
     @property
     def changes(self) -> list[Change]:
@@ -102,6 +123,8 @@ def diff(before: Fingerprint, after: Fingerprint) -> Diff:
         removed_cases=[name for name in before.cases if name not in after.cases] if after.has_all_cases else [],
         new_inputs=[name for name, old, now in in_both if old.input != now.input],
         new_expectations=[name for name, old, now in in_both if old.input == now.input and old.expect != now.expect],
+        new_replies=[name for name, old, now in in_both if old.replies and old.replies != now.replies],
+        new_categories=[name for name, old, now in in_both if old.category and old.category != now.category],
     )
 
 
@@ -109,8 +132,12 @@ def since_baseline(
     baseline: Baseline, setup: SuiteSetup, cases: Iterable[Case], target: Settings, models: Sequence[str] = ()
 ) -> list[Change]:
     """A result's `changes`. `target` is the run's own, or that of one of its variants."""
-    now = replace(Fingerprint.of_run(setup, cases), target=target, answering_models=models)
-    return diff(Fingerprint.of_baseline(baseline), now).changes
+    prints = {case.id: CasePrint(case.input_hash, case.expect_hash) for case in cases}
+    now = Fingerprint(target, setup.samples, setup.engines, setup.engine_settings, prints, not setup.some_cases, models)
+    changes = diff(Fingerprint.of_baseline(baseline), now).changes
+    if setup.edited_since_answers:
+        changes.append(Change.of("target.editedSinceAnswers", None, [*setup.edited_since_answers]))
+    return changes
 
 
 def target_changes(before: Settings, after: Settings) -> list[Change]:
@@ -171,6 +198,6 @@ def is_hidden(setting: Json) -> bool:
     return isinstance(setting, dict) and setting.keys() == {"$hash"}
 
 
-def shareable(target: Settings, private: Iterable[str]) -> JsonObject:
+def shareable(target: Settings, private: Collection[str]) -> JsonObject:
     """A target's settings for the baseline or a mirror. Of those named in `private`, only the hash is left."""
-    return {**target, **{name: hidden(target[name]) for name in private if name in target}}
+    return {name: hidden(value) if name in private else value for name, value in target.items()}

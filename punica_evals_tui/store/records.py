@@ -99,6 +99,10 @@ class SuiteRecord:
         sql = "SELECT position, input_hash FROM cases WHERE suite = ? AND id = ?"
         return next(iter(self.run.query(sql, (self.index, cell(case_id)))), None)
 
+    def input_hash(self, case_id: str) -> str | None:
+        found = self.position_and_hash(case_id)
+        return found[1] if found else None
+
     def _of_case(self, sql: str, case_id: str, variant: str | None, *more: object) -> list[Row]:
         return self.run.query(sql, (self.index, cell(variant or ""), cell(case_id), *more))
 

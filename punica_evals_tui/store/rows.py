@@ -52,7 +52,7 @@ def key_cells(suite: int, variant: str | None, case_id: str, number: int) -> Row
     return suite, cell(variant or ""), cell(case_id), number
 
 
-def recorded_hashes(case: Case) -> list[str] | None:
+def recorded_hashes(case: Case) -> list[Json] | None:
     """The replies themselves are stored as samples. Their hashes show how many there are, and any edit."""
     return [digest(reply) for reply in case.recorded] if isinstance(case.recorded, list) else None
 

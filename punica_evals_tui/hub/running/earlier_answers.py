@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.datatypes.samples import Sample, Verdict
-from punica_evals_tui.hub.targets.base import Target
+from punica_evals_tui.hub.running.today import changes_since
 from punica_evals_tui.hub.targets.replies import picked_again
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.targets import TargetConfig
@@ -42,25 +43,27 @@ class RescoredAnswers:
 
 
 class ReusedAnswers:
-    """The answers of the last whole run whose input and target are unchanged, as far as files can show that."""
+    """The answers of the last whole run that nothing known could have changed. In any doubt, a case is asked afresh."""
 
-    def __init__(self, record: SuiteRecord, setup: SuiteSetup, targets: Mapping[str | None, Target]) -> None:
-        self._record, self._setup = record, setup
+    def __init__(self, record: SuiteRecord, setup: SuiteSetup, root: Path) -> None:
+        self._record, self._samples = record, setup.samples
         stored = record.setup
-        # For each of this run's variants, the stored one with the same settings.
-        self._sources = {
-            variant: other
-            for variant, target in targets.items()
-            for other in reversed([None, *stored.variants])
-            if target.is_reusable and stored.target_of(other) == target.settings
-        }
+        # For each of this run's variants, the stored one that is the same. Its own name is tried first.
+        self.sources: dict[str | None, str | None] = {}
+        stored_variants: list[str | None] = [None, *stored.variants]
+        for variant in (None, *setup.variants):
+            for other in sorted(stored_variants, key=lambda name: name != variant):
+                surroundings = setup.surroundings.get(variant or "")
+                if surroundings is None or surroundings != stored.surroundings.get(other or ""):
+                    continue
+                if not changes_since(stored.target_of(other), setup.target_of(variant), root):
+                    self.sources.setdefault(variant, other)
         self._unchanged = {name for name, known in setup.capabilities.items() if stored.capabilities.get(name) == known}
 
     def of(self, case: Case, variant: str | None) -> dict[int, Sample]:
-        found = self._record.position_and_hash(case.id)
-        if variant not in self._sources or found is None or found[1] != case.input_hash:
+        if variant not in self.sources or self._record.input_hash(case.id) != case.input_hash:
             return {}
-        samples = self._record.samples(case.id, self._sources[variant], most=self._setup.samples)
+        samples = self._record.samples(case.id, self.sources[variant], most=self._samples)
         return {
             sample.number: Sample(case.id, sample.number, replace(sample.trace, reused=True), {}, variant)
             for sample in samples
@@ -68,10 +71,11 @@ class ReusedAnswers:
         }
 
     def _made_only_unchanged_calls(self, sample: Sample) -> bool:
-        is_class = self._record.setup.target_of(sample.variant)["kind"] == "instructionClass"
-        if is_class and not (sample.trace.tools and sample.trace.tool_calls):
+        stored = self._record.setup
+        is_model = stored.target_of(sample.variant)["kind"] == "instructionClass"
+        if is_model and not (sample.trace.tools and sample.trace.tool_calls):
             return True
+        if (sample.variant or "") in stored.reached_outside:
+            return False
         steps = self._record.steps(sample.case_id, sample.number, sample.variant)
-        # A version 1 record and a rescore have no steps, so what their target called is unknown.
-        header = self._record.header
-        return header.version > 1 and header.kind == "run" and all(step.capability in self._unchanged for step in steps)
+        return all(step.capability in self._unchanged for step in steps)

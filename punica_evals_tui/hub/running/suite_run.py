@@ -14,7 +14,7 @@ from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
 from punica_evals_tui.hub.analysis.totals import RunningTotals
-from punica_evals_tui.hub.running.continuing import Outdated
+from punica_evals_tui.hub.running.continuing import Leftovers
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.sampling import Sampler
 from punica_evals_tui.store.records import SuiteRecord
@@ -75,10 +75,10 @@ class SuiteRun:
 
             self._order = shuffled(plan.cases, plan.suite.id)
             self._early_stop = EarlyStop(guards_of(plan), self._order)
-        outdated = Outdated(plan, plan.resumed) if plan.resumed else None
+        leftovers = Leftovers(plan, plan.resumed) if plan.resumed else None
         if plan.resumed and (earlier := plan.resumed.result(or_progress=True)):
             self._earlier_seconds = earlier.seconds
-        gone, remarked = (outdated.cases, outdated.remarked()) if outdated else ((), ())
+        gone, remarked = (leftovers.cases, leftovers.remarked()) if leftovers else ((), ())
         self.record = self._writer.start_suite(
             plan.setup, plan.cases, plan.baseline, secrets.redact_answer, gone, remarked
         )

@@ -1,0 +1,101 @@
+"""A run against the files as they are today. This reads files, but runs no code and makes no call."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from punica_evals_tui.datatypes.errors import BadInput, count, some
+from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
+from punica_evals_tui.datatypes.results import Change
+from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
+from punica_evals_tui.gateway import secrets
+from punica_evals_tui.gateway.footprint import file_hash
+from punica_evals_tui.hub.changes import FILES_READ, Fingerprint, Settings, diff, target_changes
+from punica_evals_tui.hub.running.engine_checks import todays_engine_settings
+from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
+from punica_evals_tui.store.records import SuiteRecord
+from punica_evals_tui.workspace.evals_yaml import SuiteConfig
+from punica_evals_tui.workspace.suite import Suite
+
+# These only pick from a reply, and a run keeps the whole reply. So a change to one needs no new answer.
+PICKING = ("output", "messages", "usage", "cost")
+
+
+def engine_options(config: SuiteConfig) -> dict[str, JsonObject]:
+    return {engine.name: object_or_empty(secrets.strike(engine.options)) for engine in config.engines}
+
+
+def changes_since(stored: Settings, today: Settings, root: Path) -> list[Change]:
+    """Between a stored target and one that has not run yet, and so has read no file."""
+    read_now: JsonObject = {path: file_hash(root, path) for path in object_or_empty(stored.get(FILES_READ))}
+    return target_changes(stored, {**today, FILES_READ: read_now})
+
+
+def edits_to_target(record: SuiteRecord, suite: Suite, callables: Callables, variant: str | None = None) -> list[str]:
+    """The settings in which today's target differs from the one that gave the run's answers."""
+    written = next((config for config in suite.config.variants if config.id == variant), None)
+    if variant is not None and written is None:  # made by --against, so no file holds it
+        return []
+    today = resolve_target(suite, callables, record.header.options.model, written).settings
+    changes = changes_since(record.setup.target_of(variant), today, callables.workspace.root)
+    return [change.field for change in changes]
+
+
+def new_answers_needed(record: SuiteRecord, suite: Suite, callables: Callables) -> list[str]:
+    """Those of the edits to the suite's own target that would change its replies."""
+    try:
+        return [field for field in edits_to_target(record, suite, callables) if field not in PICKING]
+    except BadInput:
+        return ["target"]
+
+
+def another_targets(record: SuiteRecord, edits: Iterable[str]) -> str:
+    return f"the answers of run {record.header.id} are another target's: '{record.id}' has since changed {some(edits)}"
+
+
+@dataclass(frozen=True)
+class Stale:
+    """What was edited since a run."""
+
+    # Such as "systemPrompt", "checks" or "2 cases". Empty where the run is up to date.
+    parts: list[str]
+    # The answers still hold, so scoring them again brings the run up to date.
+    only_scoring: bool
+
+
+def stale(record: SuiteRecord, suite: Suite, callables: Callables) -> Stale:
+    """Raises BadInput where today's target can't be made."""
+    setup, config = record.setup, suite.config
+    of_target = edits_to_target(record, suite, callables)
+    if not of_target:
+        of_target = [f"variant {name}" for name in setup.variants if edits_to_target(record, suite, callables, name)]
+    then = Fingerprint.of_record(record)
+    cases = (case for case in suite.dataset.cases.values() if case.id in then.cases or not case.skip)
+    found = diff(then, Fingerprint.of_files(_todays_setup(setup, record.header.options, suite, callables), cases))
+
+    added = [] if setup.some_cases else found.added_cases
+    gone = [name for name in then.cases if name not in suite.dataset.cases]
+    to_ask = {*added, *found.new_inputs, *found.new_replies}
+    edited = {*to_ask, *gone, *found.new_expectations, *found.new_categories}
+    parts = list(of_target)
+    if found.samples:
+        parts.append("samples")
+    if found.engine_list or found.engines:
+        parts.append("checks")
+    if setup.rules.model_dump(exclude={"declared"}) != config.rules().model_dump(exclude={"declared"}):
+        parts.append("thresholds")
+    if edited:
+        parts.append(count(len(edited), "case"))
+    needs_answers = to_ask or found.samples or any(field not in PICKING for field in of_target)
+    return Stale(parts, only_scoring=bool(parts) and not needs_answers)
+
+
+def _todays_setup(stored: SuiteSetup, options: RunOptions, suite: Suite, callables: Callables) -> SuiteSetup:
+    """What a flag or the recorded replies decided stays as the run had it."""
+    today: dict[str, object] = {}
+    if not (options.samples or stored.is_recorded):
+        today["samples"] = suite.config.samples
+    if options.judge is None:
+        today["engines"] = engine_options(suite.config)
+        today["engine_settings"] = todays_engine_settings(suite, callables, stored)
+    return stored.model_copy(update=today)
