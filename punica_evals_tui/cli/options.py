@@ -65,6 +65,7 @@ selection = several(
     click.option("--limit", type=int, metavar="N", help="A seeded sample of N cases."),
     click.option("--category", "categories", multiple=True, metavar="C", help="Only this category. Repeatable."),
     click.option("--failed", is_flag=True, help="Only the cases that failed in the last whole run."),
+    click.option("--where", metavar="FILTER", help="Only the last whole run's cases that fit, such as tag:tone."),
     click.option("--reuse", is_flag=True, help="Take the last whole run's answers where nothing changed."),
     click.option("--model", multiple=True, metavar="M", help="A profile's id or model, or a model's name."),
     click.option("--variant", "variants", multiple=True, metavar="ID", help="Also run this variant, or `all`."),

@@ -1,58 +1,67 @@
 """What the panel needs around an edit: where a prompt is, what has gone stale, and adding a case."""
 
+from pathlib import Path
+
 from punica_evals_tui.datatypes import jsontext
-from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, Place, bad, count
-from punica_evals_tui.datatypes.jsontext import Json
-from punica_evals_tui.datatypes.rules import Rules
-from punica_evals_tui.gateway import secrets
-from punica_evals_tui.hub.analysis.compare import setting_changes
+from punica_evals_tui.datatypes.errors import BadInput, Place, bad
+from punica_evals_tui.datatypes.json_values import Json, list_or_empty, object_or_empty
+from punica_evals_tui.hub.changes import FILES_READ
+from punica_evals_tui.hub.running.today import Stale, stale
 from punica_evals_tui.hub.targets.resolving import Callables, prompt_place, resolve_target
 from punica_evals_tui.operations.results import WorkspaceResults
 from punica_evals_tui.operations.suite_state import SuiteState
-from punica_evals_tui.store.rows import recorded_hashes
 from punica_evals_tui.workspace.dataset import add_case, parse_case, read_dataset
 from punica_evals_tui.workspace.disk import editing, write_atomically
 
 
 def place_of_prompt(results: WorkspaceResults, suite_id: str) -> Place:
     """The target's prompt, or a capability's source. Raises BadInput."""
-    return prompt_place(results.suite(suite_id), Callables.of(results.workspace))
+    suite = results.suite(suite_id)
+    if suite.config.target.kind == "recorded":
+        raise bad(f"'{suite_id}' scores recorded replies, so it has no prompt")
+    return prompt_place(suite, Callables.of(results.workspace))
+
+
+def describe_target(results: WorkspaceResults, suite_id: str) -> str:
+    """Such as "gpt-6-luna at api.openai.com" or "bot.py:answer". It runs no code. Raises BadInput."""
+    settings = resolve_target(results.suite(suite_id), Callables.of(results.workspace), None).settings
+    if settings["kind"] == "recorded":
+        return "recorded replies"
+    if model := settings.get("model"):
+        return f"{model} at {settings['server']}" if "server" in settings else f"{model} on this machine"
+    if command := list_or_empty(settings.get("command")):
+        return " ".join(map(jsontext.as_text, command))
+    return jsontext.as_text(settings.get("python") or settings.get("url") or settings["id"])
+
+
+def staleness(results: WorkspaceResults, state: SuiteState) -> Stale:
+    """What was edited since the run. It reads every case, but runs no code."""
+    try:
+        return stale(state.record, results.suite(state.id), Callables.of(results.workspace))
+    except BadInput:  # the broken file is shown as a problem
+        return Stale([], only_scoring=False)
 
 
 def stale_parts(results: WorkspaceResults, state: SuiteState) -> list[str]:
-    """What was edited since the run, such as "systemPrompt" or "2 cases". It reads every case, but runs no code."""
-    state = state.reopened()
-    try:
-        suite, callables = results.suite(state.id), Callables.of(results.workspace)
-        model, variants = state.header.options.model, [v for v in suite.config.variants if v.id in state.setup.variants]
-        target = resolve_target(suite, callables, model)
-        of_variants = {variant.id: resolve_target(suite, callables, model, variant).settings for variant in variants}
-    except BadInput:
-        return []
-    setup, config = state.setup, suite.config
-    parts = [change.field for change in setting_changes(setup.target, target.settings)]
-    edited_variants = (name for name, now in of_variants.items() if setting_changes(setup.variants[name], now))
-    parts = parts or [f"variant {name}" for name in edited_variants]
-    if not (state.header.options.samples or setup.is_recorded or setup.samples == config.samples):
-        parts.append("samples")
-    if state.header.options.judge is None and setup.engines != {
-        e.name: secrets.redact_answer(e.options) for e in config.engines
-    }:
-        parts.append("engines")
-    if Rules(**dict(setup.rules) | {"declared": {}}).to_json() != config.rules().to_json():
-        parts.append("thresholds")
-    current = {case.id: case for case in suite.dataset.cases.values() if not case.skip}
-    edited = 0
-    for old in state.record.cases(content=False):
-        new = current.pop(old.id, None) or suite.dataset.cases.get(old.id)
-        edited += new is None or _identity(new) != _identity(old) or recorded_hashes(new) != old.recorded
-    edited += 0 if setup.some_cases else len(current)
-    return parts + [count(edited, "case")] * bool(edited)
+    return staleness(results, state).parts
 
 
-def _identity(case: Case) -> tuple[str, str, str]:
-    return case.input_hash, case.expect_hash, case.category
+def files_to_watch(results: WorkspaceResults) -> list[Path]:
+    """The code of the targets and the checks, and the files that the latest runs' targets depended on."""
+    workspace, names = results.workspace, set[str]()
+    catalog = Callables.of(workspace).catalog
+    for config, _ in workspace.capabilities:
+        if source := catalog.get(config.id).source():
+            names.add(source.file)
+    for runs in results.runs.values():
+        for state in runs.states:
+            for target in (state.setup.target, *state.setup.variants.values()):
+                names |= {*object_or_empty(target.get(FILES_READ)), *object_or_empty(target.get("dependsOn"))}
+                if isinstance(function := target.get("python"), str):
+                    names.add(function.rpartition(":")[0])
+    for suite in workspace.config.suites:
+        names |= {engine.python.rpartition(":")[0] for engine in suite.engines if engine.python}
+    return [workspace.root / name for name in sorted(names) if (workspace.root / name).is_file()]
 
 
 def append_case(results: WorkspaceResults, suite_id: str, line: dict[str, Json]) -> Place:

@@ -4,12 +4,13 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from punica_evals_tui.datatypes.errors import BadInput, Unfinished, bad, suggest
+from punica_evals_tui.datatypes.errors import Unfinished, bad, suggest
 from punica_evals_tui.datatypes.events import RunFinished
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.pipelines import PipelineResult, StageResult
-from punica_evals_tui.datatypes.results import Preference, RunResult
+from punica_evals_tui.datatypes.results import Preference, RunResult, SuiteResult
 from punica_evals_tui.datatypes.runs import RunHeader, RunOptions, SuiteSource
 from punica_evals_tui.gateway.approvals import Approvals
 from punica_evals_tui.gateway.endpoint import Endpoint
@@ -17,13 +18,12 @@ from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.handle import Handle
 from punica_evals_tui.gateway.scope import Reply
 from punica_evals_tui.gateway.stopping import Stopper, StopReason
-from punica_evals_tui.hub.running.budget import Budget
-from punica_evals_tui.hub.running.control import Control
+from punica_evals_tui.hub.changes import shareable
+from punica_evals_tui.hub.running.control import Budget, Control, tell_subscribers
 from punica_evals_tui.hub.running.estimate import Estimate, estimate
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.planner import Planner
 from punica_evals_tui.hub.running.run import Run
-from punica_evals_tui.hub.running.subscribers import tell_subscribers
 from punica_evals_tui.hub.targets.resolving import Callables
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.suite_state import SuiteState
@@ -31,7 +31,11 @@ from punica_evals_tui.store.records import suites_of
 from punica_evals_tui.store.run_file import RunFile, claimed
 from punica_evals_tui.store.run_store import new_header
 from punica_evals_tui.store.writer import RunWriter
+from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.disk import make_ignored_folder, why
+
+if TYPE_CHECKING:
+    from punica_evals_tui.operations.picking import Picker
 
 __all__ = ["Control", "Estimate", "Handle", "Runs"]
 
@@ -54,16 +58,26 @@ class Runs:
     async def check(self, sources: Sequence[str], options: RunOptions) -> list[Estimate]:
         """Validates and counts, without running any of the workspace's code."""
         async with self._session(new_header("run", options), Control(), dry=True) as session:
-            plans = await session.planner.for_run([self._bench.source(name) for name in sources])
+            names, picker = [self._bench.source(name) for name in sources], self._picker(options)
+            plans = await session.planner.for_run(names, picker.pick if picker else None)
         return [estimate(plan, self._bench.store) for plan in plans]
 
     async def run(
         self, sources: Sequence[str], options: RunOptions, control: Control, trace_id: str | None = None
     ) -> RunResult:
         names = [self._bench.source(name) for name in sources]
-        return await self._execute(
-            new_header("run", options, trace_id), control, lambda planner: planner.for_run(names)
-        )
+        header, picker = new_header("run", options, trace_id), self._picker(options)
+        result = await self._execute(header, control, lambda planner: planner.for_run(names, picker.pick if picker else None))
+        if picker and picker.failed_otherwise:
+            return RunResult.of(result.suites + picker.failed_otherwise)
+        return result
+
+    def _picker(self, options: RunOptions) -> "Picker | None":
+        if not (options.failed or options.where):
+            return None
+        from punica_evals_tui.operations.picking import Picker
+
+        return Picker(self._bench, options)
 
     async def resume(self, run: str | None, changes: RunOptions, control: Control) -> RunResult:
         """`changes` may alter how calls are made, but not which."""
@@ -77,8 +91,10 @@ class Runs:
             "stop_early": False,
         }
         header = stored.header.model_copy(update={"options": before.model_copy(update=how)})
+        picker = self._picker(before)
+        pick = picker.pick if picker else None
         with claimed(stored.folder):
-            return await self._execute(header, control, lambda planner: planner.for_resume(stored), stored)
+            return await self._execute(header, control, lambda planner: planner.for_resume(stored, pick), stored)
 
     async def rescore(self, run: str | None, changes: RunOptions, control: Control) -> RunResult:
         """A new record, so that the first scores stay as they were."""
@@ -89,14 +105,15 @@ class Runs:
         how = {name: getattr(changes, name) for name in ("approve", "max_cost", "scheduler", "label")}
         how |= {"judge": before.judge if changes.judge is None else changes.judge, "stop_early": False}
         header = new_header("rescore", before.model_copy(update=how))
-        header = header.model_copy(update={"answers_from": stored.header.id})
-        return await self._execute(header, control, lambda planner: planner.for_rescore(records))
+        header = header.model_copy(
+            update={"answers_from": stored.header.id, "commit": stored.header.commit, "dirty": stored.header.dirty}
+        )
+        return await self._execute(header, control, lambda planner: planner.for_rescore(records, is_named=run is not None))
 
     async def invoke(self, capability: str, payload: Json, options: RunOptions, control: Control) -> Reply:
         header = new_header("invoke", options)
         async with self._session(header, control) as session:
-            if problems := session.callables.workspace.problems:
-                raise BadInput(*problems)
+            session.callables.workspace.require_sound()
             session.callables.catalog.get(capability).route(payload).verify()
             with self._recording(header, session.gateway):
                 return await session.gateway.invoke_once(capability, payload)
@@ -122,8 +139,7 @@ class Runs:
 
         header, found = new_header("compare", options), []
         async with self._session(header, control) as session:
-            if problems := session.callables.workspace.problems:
-                raise BadInput(*problems)
+            session.callables.workspace.require_sound()
             runs = [PreferenceRun(session.gateway, engine, *await _comparer(session, b.id, engine)) for _, b in pairs]
             with self._recording(header, session.gateway):
                 for run, (a, b) in zip(runs, pairs, strict=True):
@@ -147,6 +163,8 @@ class Runs:
         resumed: RunFile | None = None,
     ) -> RunResult:
         async with self._session(header, control) as session:
+            workspace = session.callables.workspace
+            checkout = git.checkout(workspace.root, workspace.file(workspace.config.baseline).path)
             async with session.gateway.stopper.until_given_up():
                 plans = await make_plans(session.planner)
             if not plans:
@@ -154,14 +172,13 @@ class Runs:
             if not resumed:
                 sources = [SuiteSource(id=plan.suite.id, source=plan.suite.source) for plan in plans]
                 header = header.model_copy(update={"suites": sources})
+                if checkout and checkout.commit and header.kind == "run":
+                    header = header.model_copy(update={"commit": checkout.commit, "dirty": checkout.dirty})
             with self._recording(header, session.gateway, resumed) as writer:
-                result = await Run(session.callables.workspace, writer, session.gateway, control.listener).execute(
-                    plans
-                )
-        finished = RunFinished(self._bench.root, result)
+                result = await Run(workspace, writer, session.gateway, control.listener, checkout).execute(plans)
         if not control.stopping:
-            result.suites[-1].warnings.extend(await tell_subscribers(finished))
-        control.listener(finished)
+            result.suites[-1].warnings.extend(await tell_subscribers(RunFinished(self._bench.root, _shareable(result, plans))))
+        control.listener(RunFinished(self._bench.root, result))
         return result
 
     @contextmanager
@@ -213,7 +230,22 @@ class Runs:
             yield _Session(callables, gateway, Planner(callables, gateway, self._bench.store, options, dry=dry))
 
 
-async def _comparer(session: _Session, suite: str, engine: str) -> tuple[Endpoint, dict[str, Json]]:
+def _shareable(result: RunResult, plans: list[Plan]) -> RunResult:
+    """Without the text of any prompt that git ignores."""
+
+    def of_suite(suite: SuiteResult, private: list[str]) -> SuiteResult:
+        update = {
+            "target": shareable(suite.target, private),
+            "changes": [change for change in suite.changes if change.field not in private],
+            "variants": [of_suite(variant, private) for variant in suite.variants],
+        }
+        return suite.model_copy(update=update)
+
+    suites = [of_suite(suite, plan.setup.private) for suite, plan in zip(result.suites, plans, strict=True)]
+    return result.model_copy(update={"suites": suites})
+
+
+async def _comparer(session: _Session, suite: str, engine: str) -> tuple[Endpoint, JsonObject]:
     """The engine's `compare` capability, and its options where the suite lists it."""
     workspace, catalog = session.callables.workspace, session.callables.catalog
     listed = [config for entry in workspace.config.suites if entry.id == suite for config in entry.engines]

@@ -42,6 +42,7 @@ class RunWriter:
         self._pending: dict[str, list[Row]] = {statement: [] for statement in _STATEMENTS}
         # Turned into rows only at the commit, since most are scored in the same turn as they are answered.
         self._scored: dict[Row, tuple[Sample, SuiteSetup]] = {}
+        self._setups: dict[int, SuiteSetup] = {}
         self._commit_is_due = self._unsynced = False
         self._closed = threading.Event()
         self._loop = asyncio.get_running_loop()
@@ -81,7 +82,10 @@ class RunWriter:
                 key + rows.scores_row(sample, sample.mark(setup)) for key, (sample, setup) in self._scored.items()
             )
             self._database.executemany(rows.PUT_SCORES, scored)
+            for index, setup in self._setups.items():
+                self._database.execute("UPDATE suites SET setup = ? WHERE suite = ?", (dumps(setup.to_json()), index))
         self._scored.clear()
+        self._setups.clear()
         for pending in self._pending.values():
             pending.clear()
 
@@ -155,12 +159,14 @@ class RunWriter:
             database.executemany(rows.PUT_CASE, numbered)
             if baseline:
                 database.execute("INSERT INTO baselines VALUES (?, ?)", (index, baseline.to_text()))
-        return SuiteRecord(self.run, index, None)
-
-    def set_setup(self, record: SuiteRecord, setup: SuiteSetup) -> None:
-        """For what a run learns about its target only as it goes."""
-        self._update(record.id, setup=setup.to_json())
+        record = SuiteRecord(self.run, index, None)
         record.setup = setup
+        return record
+
+    def note_setup(self, setup: SuiteSetup) -> None:
+        """For what a run learns about its target only as it goes. It is committed with the answer that showed it."""
+        self._setups[self._indexes[setup.id]] = setup
+        self._commit_soon()
 
     def set_progress(self, result: SuiteResult) -> None:
         self._update(result.id, progress=result.to_json())

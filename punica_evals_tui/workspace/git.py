@@ -2,10 +2,21 @@
 
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import bad, clip
 from punica_evals_tui.workspace.environment import real_environment
+
+
+class Checkout(NamedTuple):
+    """What is checked out. `commit` is None before the first one."""
+
+    commit: str | None
+    branch: str
+    # A file that git tracks differs from the commit.
+    dirty: bool
 
 
 def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
@@ -20,6 +31,32 @@ def _git(root: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
 
 def user_name(root: Path) -> str:
     return _git(root, "config", "user.name").stdout.decode(errors="replace").strip()
+
+
+def checkout(root: Path, ours: Path | None = None) -> Checkout | None:
+    """None outside a repository. `ours` is a file that we write, whose changes don't make the tree dirty."""
+    paths = [":/"]
+    if ours and ours.is_relative_to(root):
+        paths.append(f":(exclude,literal){ours.relative_to(root)}")
+    options = ["--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no"]
+    done = _git(root, "--no-optional-locks", "status", *options, "--", *paths)
+    if done.returncode:
+        return None
+    lines = done.stdout.decode(errors="replace").splitlines()
+    headers = dict(line.removeprefix("# ").split(" ", 1) for line in lines if line.startswith("# "))
+    commit = headers["branch.oid"]
+    return Checkout(None if commit == "(initial)" else commit, headers["branch.head"], len(lines) > len(headers))
+
+
+def is_ignored(root: Path, path: Path) -> bool:
+    """Also where a link that git tracks leads to a file that it ignores."""
+    names = dict.fromkeys([str(path), os.path.realpath(path)])
+    return any(_git(root, "check-ignore", "--quiet", "--", name).returncode == 0 for name in names)
+
+
+def local_branches(root: Path) -> Sequence[str]:
+    listed = _git(root, "for-each-ref", "--format=%(refname)", "refs/heads/").stdout
+    return os.fsdecode(listed).splitlines()
 
 
 def file_at(root: Path, ref: str, path: str) -> bytes | None:

@@ -57,6 +57,10 @@ class Workspace:
                 self.capabilities = capabilities.parse_capabilities(read_yaml(file))
         self.classes = instruction_classes.read_classes(root, self.problems, self.config.version)
 
+    def read_again(self) -> "Workspace":
+        """The files as they are now. A dataset whose bytes are the same is not parsed again."""
+        return Workspace(self.root, dict(self._datasets))
+
     def require_sound(self) -> None:
         """Raises BadInput if any of the files can't be read."""
         if self.problems:

@@ -8,14 +8,14 @@ from datetime import datetime
 from punica_evals_tui.datatypes.cases import Case, Decision
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes.json_values import Json, object_or_empty
-from punica_evals_tui.hub.changes import FILES_READ
-from punica_evals_tui.workspace.dataset import read_decisions
 from punica_evals_tui.datatypes.runs import SuiteSetup
+from punica_evals_tui.hub.changes import FILES_READ
 from punica_evals_tui.hub.running.earlier_answers import EarlierAnswers
 from punica_evals_tui.hub.running.scoring import Engine
 from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.store.baseline import Baseline
 from punica_evals_tui.store.records import SuiteRecord
+from punica_evals_tui.workspace.dataset import read_decisions
 from punica_evals_tui.workspace.suite import Suite
 
 

@@ -1,28 +1,39 @@
 """Everything that can be known before the first call, with every problem in one message."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting, some
-from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.datatypes.errors import BadInput, bad, collecting, some
+from punica_evals_tui.datatypes.json_values import object_or_empty
+from punica_evals_tui.datatypes.jsontext import digest, dumps
 from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
-from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.gateway import Gateway
-from punica_evals_tui.hub.running import continuing, selection
+from punica_evals_tui.hub.changes import FILES_READ
+from punica_evals_tui.hub.running import continuing, selection, today
 from punica_evals_tui.hub.running.earlier_answers import ReusedAnswers
 from punica_evals_tui.hub.running.engine_checks import EngineFinder
 from punica_evals_tui.hub.running.plan import Plan
+from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.llm.providers.base import ProfileEndpoint
+from punica_evals_tui.llm.providers.hosted import HostedModel
 from punica_evals_tui.store.baseline import read_baselines, read_baselines_at
 from punica_evals_tui.store.records import SuiteRecord, suite_of
 from punica_evals_tui.store.run_file import RunFile
 from punica_evals_tui.store.run_store import RunStore
+from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.suite import BUILTIN, Suite
+
+# The keys of a profile that change no request.
+_ONLY_FOR_US = {"price", "concurrency", "max_retries", "timeout_seconds", "requests_per_minute"}
+
+# Gives the ids of the cases that --failed or --where picks in a suite. Raises BadInput.
+Pick = Callable[[Suite], set[str]]
 
 
 class Planner:
@@ -35,40 +46,49 @@ class Planner:
         self._gateway, self._store, self._options, self._dry = gateway, store, options, dry
         self._problems = list(self._workspace.problems)
 
-    async def for_run(self, sources: Sequence[str]) -> list[Plan]:
+    async def for_run(self, sources: Sequence[str], pick: Pick | None = None) -> list[Plan]:
         """Empty only where --failed finds nothing that failed."""
-        suites = self._suites(sources)
-        self._problems += selection.unknown_names(suites, self._options) if suites else ()
-        failing = self._failing(suites, named=bool(sources))
-        plans = [self._outline(suite, selection.chosen_cases(suite, self._options, failing(suite))) for suite in suites]
-        if self._options.cases or self._options.categories or self._options.failed:
+        options, suites, plans = self._options, self._suites(sources), []
+        self._problems += selection.unknown_names(suites, options) if suites else ()
+        for suite in suites:
+            with collecting(self._problems):
+                plans.append(self._outline(suite, selection.chosen_cases(suite, options, pick(suite) if pick else None)))
+        if options.cases or options.categories or options.failed or options.where:
             plans = [plan for plan in plans if plan.cases]
-            if not (plans or self._problems or self._options.failed):
+            if not (plans or self._problems) and options.where:
+                raise bad(f"no case of the last whole run fits '{options.where}'", "Try it with `show --where`.")
+            if not (plans or self._problems or options.failed):
                 raise bad("no case fits all of those flags", "Leave one of them out.")
         return await self._completed(plans)
 
-    async def for_resume(self, run: RunFile) -> list[Plan]:
+    async def for_resume(self, run: RunFile, pick: Pick | None) -> list[Plan]:
         plans = []
         for suite in self._suites([listed.source for listed in run.header.suites]):
-            record = suite_of(run, suite.id)
-            # The last whole run may be another by now, so a started suite keeps the cases that it had.
-            failing = None if not self._options.failed else set(record.case_ids()) if record else self._failed_in(suite)
+            record, picked = suite_of(run, suite.id), None
             if run.header.kind == "rescore" and (earlier := record or self._rescored(run, suite)):
-                failing = set(earlier.case_ids())
-            plans.append(plan := self._outline(suite, selection.chosen_cases(suite, self._options, failing)))
+                picked = set(earlier.case_ids())
+            elif pick:
+                # The last whole run may be another by now, so a started suite keeps the cases that it had.
+                picked = set(record.case_ids()) if record else pick(suite)
+            plans.append(plan := self._outline(suite, selection.chosen_cases(suite, self._options, picked)))
             plan.resumed = record
         await self._completed(plans)
         for plan in plans:
             with collecting(self._problems):
-                continuing.resume(plan, self._rescored(run, plan.suite))
+                continuing.resume(plan, self._rescored(run, plan.suite), self._workspace.root)
         return self._unless_problems(plans)
 
-    async def for_rescore(self, records: Sequence[SuiteRecord]) -> list[Plan]:
+    async def for_rescore(self, records: Sequence[SuiteRecord], *, is_named: bool) -> list[Plan]:
+        """`is_named`: the person chose this run, and so its answers, whichever target gave them."""
         by_id, plans = {record.id: record for record in records}, []
         for suite in self._suites([record.source for record in records]):
-            plan = self._outline(suite, selection.chosen_cases(suite, RunOptions(), None))
+            record, plan = by_id[suite.id], self._outline(suite, selection.chosen_cases(suite, RunOptions(), None))
             with collecting(self._problems):
-                continuing.rescore(plan, by_id[suite.id])
+                edits = today.new_answers_needed(record, suite, self._callables)
+                if edits and not is_named:
+                    raise today.another_targets(record, edits, "rescore")
+                plan.update_setup(edited_since_answers=edits)
+                continuing.rescore(plan, record)
                 plans.append(plan)
         return await self._completed(plans, with_targets=False)
 
@@ -84,18 +104,6 @@ class Planner:
             raise bad(f"there is no suite to run in {workspace.root}", remedy)
         return suites
 
-    def _failed_in(self, suite: Suite) -> set[str]:
-        record = self._store.last_whole(suite.id)
-        return selection.failing_cases(record, suite) if record else set()
-
-    def _failing(self, suites: list[Suite], *, named: bool) -> Callable[[Suite], set[str] | None]:
-        if not self._options.failed:
-            return lambda _: None
-        if never_run := [suite.id for suite in suites if self._store.last_whole(suite.id) is None]:
-            message = f"--failed needs a whole run, and {some(never_run)} has none yet"
-            self._problems.append(Problem(message, "Run it whole first" + ("." if named else ", or name the others.")))
-        return self._failed_in
-
     def _outline(self, suite: Suite, cases: list[Case]) -> Plan:
         options, config = self._options, suite.config
         everything = suite.dataset.cases.values()
@@ -105,14 +113,13 @@ class Planner:
             samples=options.samples or config.samples,
             skipped=0 if options.cases else sum(case.skip for case in everything),
             skipped_in={} if options.cases else Counter(case.category for case in everything if case.skip),
-            engines={engine.name: secrets.redact_answer(engine.options) for engine in config.engines},
+            engines=today.engine_options(config),
             rules=config.rules(),
             warnings=[*suite.dataset.warnings, *suite.warnings, *self._workspace.environment.warnings],
             env_names=self._workspace.environment.names,
         )
-        plan = Plan(suite, cases, setup)
-        plan.update_setup(some_cases=options.picks_cases)
-        return plan
+        self._problems += selection.lookalike_categories(suite)
+        return Plan(suite, cases, setup.model_copy(update={"some_cases": options.picks_cases}))
 
     async def _completed(self, plans: list[Plan], *, with_targets: bool = True) -> list[Plan]:
         for capability in self._options.approve:
@@ -168,12 +175,40 @@ class Planner:
                 endpoint.policy.concurrency = options.concurrency or endpoint.policy.concurrency
                 if options.max_cost and not endpoint.is_model:
                     plan.warn("--max-cost counts model calls only, not what a capability spends by itself")
-        plan.update_setup(capabilities=self._capability_hashes)
-        if options.reuse and (record := self._store.last_whole(suite.id)):
-            # Only the run that made the answers knows which calls were behind them.
-            while record.header.answers_from and (source := self._rescored(record.run, suite)):
-                record = source
-            plan.earlier = ReusedAnswers(record, plan.setup, plan.targets)
+        plan.update_setup(capabilities=self._capability_hashes, private=self._private_settings(plan))
+        for variant_id, target in plan.targets.items():
+            if target.is_reusable:
+                plan.setup.surroundings[variant_id or ""] = self._surroundings(target)
+        if options.reuse:
+            self._attach_reused(plan)
+
+    def _private_settings(self, plan: Plan) -> list[str]:
+        files = {(name, file.path) for target in plan.targets.values() for name, file in target.prompt_files.items()}
+        return sorted({name for name, path in files if git.is_ignored(self._workspace.root, path)})
+
+    def _attach_reused(self, plan: Plan) -> None:
+        record = self._store.last_whole(plan.suite.id)
+        # Only the run that made the answers knows which calls were behind them.
+        while record and record.header.answers_from:
+            record = self._rescored(record.run, plan.suite)
+        if record is None:
+            return
+        plan.earlier = reused = ReusedAnswers(record, plan.setup, self._workspace.root)
+        for variant, source in reused.sources.items():
+            files = object_or_empty(record.setup.target_of(source).get(FILES_READ))
+            plan.note_footprint(variant, files, reached_outside=False)
+
+    def _surroundings(self, target: Target) -> str:
+        """What may shape its answers and is no part of its settings, as it holds keys or differs by machine."""
+        model = target.endpoint if isinstance(target.endpoint, ProfileEndpoint) else None
+        environment = self._workspace.environment
+        return digest([{name: environment.get(name) for name in environment.names}, model and self._route_to(model)])
+
+    def _route_to(self, model: ProfileEndpoint) -> list[object]:
+        written = model.profile.model_dump(exclude=_ONLY_FOR_US)
+        variables = re.findall(r"\$\{(\w+)", dumps(written))
+        address = model.connection.base_url if isinstance(model, HostedModel) else None
+        return [model.settings(), written, address, [self._workspace.environment.get(name) for name in variables]]
 
     @cached_property
     def _capability_hashes(self) -> dict[str, str]:
@@ -182,7 +217,7 @@ class Planner:
         own = (catalog.get(config.id) for config, _ in self._workspace.capabilities)
         hashes = {endpoint.id: digest(endpoint.settings()) for endpoint in own if endpoint.kind == "python"}
         if hashes:
-            settings = {profile.id: models.named(profile.id).settings() for profile in profiles.all}
+            settings = {profile.id: self._route_to(models.named(profile.id)) for profile in profiles.all}
             return hashes | {models.id: digest([profiles.default.id, settings])}
         # With no Python, only a target's own model can be called, and its settings are compared anyway.
         return {models.id: ""}

@@ -4,12 +4,14 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from itertools import combinations
 
-from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished
+from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished, some
 from punica_evals_tui.datatypes.events import Listener, SuiteFinished
 from punica_evals_tui.datatypes.results import RunResult, Status, SuiteResult
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
+from punica_evals_tui.hub.changes import target_changes
 from punica_evals_tui.hub.review import spot_checks
 from punica_evals_tui.hub.running.baselines import move_baselines
 from punica_evals_tui.hub.running.concluding import Conclusion, status_of
@@ -17,7 +19,10 @@ from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.scheduler import Scheduler
 from punica_evals_tui.hub.running.suite_run import SuiteRun
 from punica_evals_tui.hub.running.summaries import Summaries, summarise
+from punica_evals_tui.hub.running.today import why_not_own
+from punica_evals_tui.llm.providers.base import ModelEndpoint
 from punica_evals_tui.store.writer import RunWriter
+from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.workspace import Workspace
 
 _log = logging.getLogger(__name__)
@@ -30,7 +35,10 @@ _PROGRESS_SHARE = 0.015
 class Run:
     """Starts the suites together, except that one with `onFailure: stop` holds back those after it."""
 
-    def __init__(self, workspace: Workspace, writer: RunWriter, gateway: Gateway, listener: Listener) -> None:
+    def __init__(
+        self, workspace: Workspace, writer: RunWriter, gateway: Gateway, listener: Listener, checkout: git.Checkout | None
+    ) -> None:
+        self._checkout = checkout
         self._workspace, self._writer, self._gateway, self._listener = workspace, writer, gateway, listener
         self._stopper = gateway.stopper
         self._suites: list[SuiteRun] = []
@@ -53,11 +61,35 @@ class Run:
         for suite in self._suites:
             if suite.record and suite.plan.suite.id not in self._ended:
                 await self._end(suite)
-        for name, result in move_baselines(
-            self._workspace, self._writer.run.folder.parent, self._writer.run.header, self._ended
-        ).items():
+        header, runs = self._writer.run.header, self._writer.run.folder.parent
+        for name, result in move_baselines(self._workspace, runs, header, self._still_own()).items():
             self._store(self._ended[name][0], result)
         return RunResult.of(self._results(plans))
+
+    def _still_own(self) -> dict[str, tuple[SuiteRun, SuiteResult]]:
+        """The ended suites whose files and record are still this run's. Only those may become a baseline."""
+        workspace, header = self._workspace, self._writer.run.header
+        is_manual = workspace.config.baseline_update == "manual"
+        if is_manual or header.kind != "run" or not (header.options.may_move_baseline and workspace.exists):
+            return self._ended
+        now, own = workspace.read_again(), {}
+        of_all = self._why_none_is_own(now)
+        for name, (suite, result) in list(self._ended.items()):
+            if why := of_all or why_not_own(suite.plan, now, header.options):
+                result.warnings.append(f"the baseline was not updated: {why}")
+                self._store(suite, result)
+            else:
+                own[name] = suite, result
+        return own
+
+    def _why_none_is_own(self, now: Workspace) -> str | None:
+        if not self._writer.run.path.exists():
+            return "the run's record was moved or deleted while it ran"
+        if (now.baseline_file, now.config.baseline_update) != (self._workspace.baseline_file, self._workspace.config.baseline_update):
+            return "evals.yaml changed while it ran"
+        if self._checkout and (later := git.checkout(now.root)) and later.branch != self._checkout.branch:
+            return f"{later.branch} was checked out while it ran"
+        return None
 
     async def _run_suites(self, plans: list[Plan]) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -85,6 +117,7 @@ class Run:
     async def _end(self, suite: SuiteRun) -> None:
         assert suite.record
         suite.count_unfinished_cases()
+        suite.plan.setup.same_requests.update(_same_requests(suite.plan))
         stop, summaries = self._stopper.reason, dict[str | None, Summaries]()
         try:
             if suite.is_complete and (stop is None or stop.keeps_finished_suites):
@@ -95,6 +128,7 @@ class Run:
         except Unfinished as error:
             stop = StopReason(str(error), by_person=bool(self._stopper.reason and self._stopper.reason.by_person))
         try:
+            self._writer.note_setup(suite.plan.setup)
             means = {v: {name: t.case_means(name) for name in t.metrics} for v, t in suite.totals.items()}
             self._writer.commit()
             self._writer.set_figures(suite.record, means, spot_checks.draw(suite.record) if suite.is_complete else [])
@@ -146,3 +180,20 @@ class Run:
                 SuiteResult(id=plan.suite.id, run_id=header.id, trace_id=header.trace_id, status=status, reason=reason)
             )
         return results
+
+
+def _same_requests(plan: Plan) -> dict[str, str]:
+    """The variants that sent the same requests as another, as their server refused all that sets them apart."""
+
+    def dropped(variant: str | None) -> set[str]:
+        model = plan.targets[variant].endpoint
+        return model.dropped if isinstance(model, ModelEndpoint) else set()
+
+    found = {}
+    for one, other in combinations(plan.targets, 2):
+        differing = [change.field for change in target_changes(plan.setup.target_of(one), plan.setup.target_of(other))]
+        if differing and set(differing) <= dropped(one) | dropped(other):
+            names = f"{one or 'the reference'} and {other}"
+            why = f"the server refused {some(differing)}, so {names} sent the same requests and can't be compared"
+            found |= {name: why for name in (one, other) if name is not None}
+    return found

@@ -77,6 +77,9 @@ class Sampler:
             trace = Trace(error=str(error))
         finally:
             self._asking.discard(scope)
+        footprint = scope.footprint()
+        if self._plan.note_footprint(key.variant, footprint.files, reached_outside=footprint.reached_outside):
+            self._writer.note_setup(self._plan.setup)
         if trace.model is None or len(scope.model_calls) != 1:
             trace.model_calls = tuple(scope.model_calls)
         return trace

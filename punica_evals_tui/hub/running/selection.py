@@ -1,29 +1,27 @@
 """Which of a suite's cases and variants a run holds."""
 
 import heapq
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import Problem, suggest
 from punica_evals_tui.datatypes.jsontext import digest
-from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import RunOptions
-from punica_evals_tui.hub.review.awaiting import Review
-from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.dataset import category_name
 from punica_evals_tui.workspace.suite import Suite
 from punica_evals_tui.workspace.targets import VariantConfig
 
 
-def chosen_cases(suite: Suite, options: RunOptions, failing: set[str] | None) -> list[Case]:
-    """`failing` has the ids that --failed picks."""
+def chosen_cases(suite: Suite, options: RunOptions, picked: set[str] | None) -> list[Case]:
+    """`picked` has the ids that --failed or --where chose."""
     named, categories = set(options.cases), set(map(category_name, options.categories))
     cases = [
         case
         for case in suite.dataset.cases.values()
         if (case.id in named if named else not case.skip)
         and (not categories or case.category in categories)
-        and (failing is None or case.id in failing)
+        and (picked is None or case.id in picked)
     ]
     if options.limit is None:
         return cases
@@ -32,23 +30,26 @@ def chosen_cases(suite: Suite, options: RunOptions, failing: set[str] | None) ->
     return [case for case in cases if case.id in chosen]
 
 
-def failing_cases(record: SuiteRecord, suite: Suite) -> set[str]:
-    """Those that failed, erred, regressed or were rejected in a stored run."""
-    failing = {case_id for case_id, marks in record.marks_by_case().items() if "f" in marks or "e" in marks}
-    decisions = {case.id: case.decisions for case in suite.dataset.cases.values() if case.decisions}
-    result = record.result()
-    if result:
-        failing |= {*result.regressed, *_behind_missed_checks(record, result)}
-    return failing | Review(record, decisions).rejected_cases()
+def lookalike_categories(suite: Suite) -> Iterator[Problem]:
+    """A case in `Safety` would slip past a threshold on `safety`."""
+    bounds = (bound for written in suite.config.thresholds.values() for bound in written)
+    guarded = {bound.category for bound in bounds if bound.category}
+    first_cases: dict[str, Case] = {}
+    for case in suite.dataset.cases.values() if guarded else ():
+        first_cases.setdefault(case.category, case)
+    for category in sorted(guarded):
+        for other, case in first_cases.items():
+            if other != category and _letters(other) == _letters(category):
+                message = f"case '{case.id}' is in the category '{other}', and a threshold is on '{category}'"
+                remedy = "Spell them alike, or give one of them a clearly different name."
+                yield Problem(message, remedy, suite.dataset.file.at(case.line))
 
 
-def _behind_missed_checks(record: SuiteRecord, result: SuiteResult) -> Iterator[str]:
-    """A sample's mark goes by the threshold on the suite's mean, so it shows no miss of any other."""
-    for name, metric in result.metrics.items():
-        for bound in (check.threshold for check in metric.checks if check.met is False):
-            ids, within = record.case_ids(), record.case_ids_in(bound.category) if bound.category else None
-            missing = (ids[position] for position, mean in record.case_means(name) if not bound.admits(mean))
-            yield from (case_id for case_id in missing if within is None or case_id in within)
+def _letters(name: str) -> str:
+    """Without case, spacing, punctuation and invisible characters."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    # Unicode's classes of punctuation, separators and controls.
+    return "".join(character for character in folded if unicodedata.category(character)[0] not in "PZC")
 
 
 def chosen_variants(suite: Suite, options: RunOptions) -> list[VariantConfig]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from punica_evals_tui.datatypes.errors import BadInput, count, some
+from punica_evals_tui.datatypes.errors import BadInput, bad, count, some
 from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
@@ -12,10 +12,12 @@ from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.footprint import file_hash
 from punica_evals_tui.hub.changes import FILES_READ, Fingerprint, Settings, diff, target_changes
 from punica_evals_tui.hub.running.engine_checks import todays_engine_settings
+from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.evals_yaml import SuiteConfig
 from punica_evals_tui.workspace.suite import Suite
+from punica_evals_tui.workspace.workspace import Workspace
 
 # These only pick from a reply, and a run keeps the whole reply. So a change to one needs no new answer.
 PICKING = ("output", "messages", "usage", "cost")
@@ -49,8 +51,30 @@ def new_answers_needed(record: SuiteRecord, suite: Suite, callables: Callables) 
         return ["target"]
 
 
-def another_targets(record: SuiteRecord, edits: Iterable[str]) -> str:
-    return f"the answers of run {record.header.id} are another target's: '{record.id}' has since changed {some(edits)}"
+def another_targets(record: SuiteRecord, edits: Iterable[str], command: str) -> BadInput:
+    run_id = record.header.id
+    message = f"the answers of run {run_id} are another target's: since then, '{record.id}' has changed in {some(edits)}"
+    return bad(message, f"Start a new run. To take those answers anyway, name it: punica-evals {command} {run_id}")
+
+
+def why_not_own(plan: Plan, workspace: Workspace, options: RunOptions) -> str | None:
+    """What has changed under a suite while it ran, as after a `git checkout`. `workspace` is read anew."""
+    setup, was = plan.setup, plan.suite
+    try:
+        workspace.require_suites()
+        suite = workspace.suite(was.source, options.judge)
+        target = resolve_target(suite, Callables.of(workspace), options.model)
+    except BadInput:
+        return "its files can no longer be read"
+    edits = [change.field for change in changes_since(setup.target, target.settings, workspace.root)]
+    if suite.config != was.config:
+        edits.append("its entry in evals.yaml")
+    if suite.dataset is not was.dataset:
+        cases = (case for case in suite.dataset.cases.values() if not case.skip)
+        found = diff(Fingerprint.of_files(setup, plan.cases), Fingerprint.of_files(setup, cases))
+        if found.changes or found.new_replies:
+            edits.append("its cases")
+    return f"{some(edits)} changed while it ran" if edits else None
 
 
 @dataclass(frozen=True)
