@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 
 from punica_evals_tui.datatypes.errors import ExitCode, Unfinished, bad, suggest
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.runs import checked_options
 from punica_evals_tui.gateway.handle import Handle
 from punica_evals_tui.operations import Workbench
@@ -24,7 +24,7 @@ async def run(payload: Json, gateway: Handle) -> Json:
     options = checked_options(
         approve=gateway.approved, baseline_ref=asked.get("baselineRef"), stop_early=asked.get("stopEarly", False)
     )
-    suites = [asked["suite"]] if "suite" in asked else []
+    suites = [str(asked["suite"])] if "suite" in asked else []
     token = _running.set(True)
     try:
         result = await Runs(Workbench(gateway.root)).run(suites, options, Control(), gateway.trace_id)

@@ -11,13 +11,19 @@ from datetime import datetime
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import BadInput, clip
 from punica_evals_tui.datatypes.events import RunFinished
-from punica_evals_tui.datatypes.jsontext import Json, as_text, digest
+from punica_evals_tui.datatypes.jsontext import as_text, digest, pick
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError
-from punica_evals_tui.workspace.experiments import tracking_uri
+from pathlib import Path
+from pydantic import Field
+from punica_evals_tui.workspace.disk import File
+from punica_evals_tui.workspace.validation import Lenient
+from punica_evals_tui.workspace.yamlfile import read_yaml
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
 from punica_evals_tui.workspace.urls import is_http_url
 
+_EXPERIMENTS_YAML = ".punica/experiments.yaml"
 _REQUEST_SECONDS = 4
 _EXPERIMENT = "punica-evals"
 # MLflow's limits for one batch: 100 params, and 1 MB, which 20 long values stay under.
@@ -26,13 +32,47 @@ _VALUE_LENGTH = 6000
 _FINISHED = ("completed", "stoppedEarly")
 
 
+class BackendSettings(Lenient):
+    """The part of a backend's `config` that we read."""
+
+    tracking_uri: str | None = None
+
+
+class Backend(Lenient):
+    """A service that tracks experiments."""
+
+    id: str = ""
+    provider: str = ""
+    config: BackendSettings | None = None
+
+
+class Experiments(Lenient):
+    """The whole of experiments.yaml."""
+
+    default_backend_id: str | None = None
+    backends: list[Backend] = Field(default_factory=list)
+
+
+def _tracking_uri(root: Path) -> str | None:
+    """The address of the default backend, else of the first, among MLflow's."""
+    file = File.under(root, _EXPERIMENTS_YAML)
+    if not file.exists():
+        return None
+    experiments = read_yaml(file).as_model(Experiments)
+    backends = sorted(experiments.backends, key=lambda backend: backend.id != experiments.default_backend_id)
+    return next((b.config.tracking_uri for b in backends if b.provider == "mlflow" and b.config), None)
+
+
 async def mirror(event: RunFinished) -> list[str]:
     try:
-        uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() or tracking_uri(event.root, "mlflow")
+        uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip() or _tracking_uri(event.root)
         if not uri:
             return []
         if not is_http_url(uri):
             return ["not mirrored to MLflow: its tracking URI is not an http or https address"]
+        if variable := _unsupported_sign_in():
+            remedy = "Unset it, and use MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and _PASSWORD."
+            return [f"not mirrored to MLflow: {variable} asks for a way to sign in that we don't have. {remedy}"]
         client = _Client(uri)
         try:
             experiment = await client.experiment()
@@ -45,7 +85,16 @@ async def mirror(event: RunFinished) -> list[str]:
             await client.server.close()
     except (BadInput, CallError, OSError) as error:
         return [f"not mirrored to MLflow: {error}"]
+    except LookupError as missing:
+        return [f"not mirrored to MLflow: its reply has no '{missing.args[0]}'"]
     return []
+
+
+def _unsupported_sign_in() -> str | None:
+    """Both need MLflow's own client, and its plugins or the AWS SDK."""
+    if os.environ.get("MLFLOW_TRACKING_AWS_SIGV4", "").strip().lower() in ("true", "1"):
+        return "MLFLOW_TRACKING_AWS_SIGV4"
+    return "MLFLOW_TRACKING_AUTH" if os.environ.get("MLFLOW_TRACKING_AUTH", "").strip() else None
 
 
 def _names(originals: Iterable[str]) -> dict[str, str]:
@@ -58,9 +107,9 @@ def _names(originals: Iterable[str]) -> dict[str, str]:
     }
 
 
-def _pairs(values: dict[str, Json]) -> list[dict[str, str]]:
+def _pairs(values: JsonObject) -> list[Json]:
     # Text, always: a param sent as a number is stored empty.
-    texts = {name: secrets.redact_answer(as_text(value)) for name, value in values.items()}
+    texts = {name: as_text(secrets.strike(value)) for name, value in values.items()}
     return [
         {
             "key": safe,
@@ -70,15 +119,16 @@ def _pairs(values: dict[str, Json]) -> list[dict[str, str]]:
     ]
 
 
-def _tags(suite: SuiteResult) -> dict[str, Json]:
+def _tags(suite: SuiteResult) -> JsonObject:
     finished = suite.status in _FINISHED
-    tags = {
+    tags: JsonObject = {
         "mlflow.runName": f"{suite.id} {suite.run_id}",
         "punica.suite": suite.id,
         "punica.runId": suite.run_id,
         "punica.traceId": suite.trace_id,
         "punica.verdict": "pass" if suite.passed else "fail" if finished else "unfinished",
         "punica.reason": suite.reason,
+        "mlflow.source.git.commit": suite.commit,
         "punica.label": suite.label,
         "punica.partial": suite.partial or suite.status == "stoppedEarly",
         "punica.recommendation": suite.recommendation,
@@ -86,7 +136,7 @@ def _tags(suite: SuiteResult) -> dict[str, Json]:
     return {name: value for name, value in tags.items() if value}
 
 
-def _variant_tags(suite: SuiteResult, variant: SuiteResult, parent: str) -> dict[str, Json]:
+def _variant_tags(suite: SuiteResult, variant: SuiteResult, parent: str) -> JsonObject:
     """MLflow lists a run under the one that `mlflow.parentRunId` names."""
     return _tags(variant) | {
         "mlflow.runName": f"{suite.id}:{variant.id} {suite.run_id}",
@@ -137,7 +187,7 @@ class _Client:
         url = self.server.url.copy_with(path=f"{self.server.url.path.rstrip('/')}/api/2.0/mlflow/{path}")
         try:
             async with asyncio.timeout(_REQUEST_SECONDS):
-                response = await self.server.send(body and jsontext.dumps(body), url.copy_merge_params(query))
+                response = await self.server.send(None if body is None else jsontext.dumps(body), url.copy_merge_params(query))
         except TimeoutError:
             raise CallError(f"{self.server.host} did not answer in {_REQUEST_SECONDS} s") from None
         answer = jsontext.json_or_text(response.text)
@@ -152,20 +202,20 @@ class _Client:
         found = await self._ask("experiments/get-by-name", None, "RESOURCE_DOES_NOT_EXIST", experiment_name=name)
         if found is None:
             if created := await self._ask("experiments/create", {"name": name}, "RESOURCE_ALREADY_EXISTS"):
-                return str(created["experiment_id"])
+                return str(pick(created, "experiment_id"))
             found = await self._ask("experiments/get-by-name", experiment_name=name)  # another run just made it
-        if found["experiment"].get("lifecycle_stage") == "deleted":
+        if object_or_empty(pick(found, "experiment")).get("lifecycle_stage") == "deleted":
             raise CallError(f"the experiment '{name}' is deleted; restore it, or set MLFLOW_EXPERIMENT_NAME")
-        return str(found["experiment"]["experiment_id"])
+        return str(pick(found, "experiment.experiment_id"))
 
-    async def log(self, experiment: str, suite: SuiteResult, tags: dict[str, Json]) -> str:
+    async def log(self, experiment: str, suite: SuiteResult, tags: JsonObject) -> str:
         """Gives MLflow's id for the run."""
         now = int(time.time() * 1000)
         started = int(datetime.fromisoformat(suite.started_at).timestamp() * 1000)
         created = await self._ask(
             "runs/create", {"experiment_id": experiment, "start_time": started, "tags": _pairs(tags)}
         )
-        run = {"run_id": created["run"]["info"]["run_id"]}
+        run: JsonObject = {"run_id": pick(created, "run.info.run_id")}
         figures = _figures(suite)
         content: dict[str, list[Json]] = {
             "params": _pairs({**suite.target, "samples": suite.samples, "cases": suite.counts.cases}),

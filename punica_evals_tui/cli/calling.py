@@ -35,7 +35,8 @@ def invoke(output: Output, capability: str, payload: str, approve: tuple[str, ..
         output.warn(f"error: {capability} failed: {reply.error}")
         return ExitCode.UNFINISHED
     output.json(reply.value)
-    return ExitCode(isinstance(reply.value, dict) and reply.value.get("pass") is False)
+    said_no = isinstance(reply.value, dict) and reply.value.get("pass") is False
+    return ExitCode.FAILED if said_no else ExitCode.PASSED
 
 
 @click.command()

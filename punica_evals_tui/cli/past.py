@@ -54,10 +54,12 @@ def history(output: Output, suite: str | None, last: int, as_json: bool) -> None
 @click.pass_obj
 def baseline(output: Output, run: str | None, suite: str | None, force: bool, as_json: bool) -> None:
     """Make a run the baseline of its suites."""
-    from punica_evals_tui.operations.history import make_baseline
+    from punica_evals_tui.operations.history import make_baseline, require_todays_target
 
     bench = options.workbench()
     states = bench.states(run, suite)
+    if run is None:
+        require_todays_target(bench, states)
     make_baseline(bench, states, force=force)
     for state in () if as_json else states:
         output.print(f"{state.id}: run {state.header.id} is now the baseline")
@@ -71,7 +73,7 @@ def baseline(output: Output, run: str | None, suite: str | None, force: bool, as
 @options.as_json
 @click.pass_obj
 def prune(output: Output, keep: int, dry_run: bool, as_json: bool) -> None:
-    """Delete old run records, except those that a baseline or an undecided answer needs."""
+    """Delete old run records, except those with a label, and those that a baseline or a verdict needs."""
     from punica_evals_tui.operations.history import prune as prune_runs
 
     removed, spared = prune_runs(options.workbench(), keep, dry=dry_run)

@@ -44,8 +44,7 @@ class PlainProgress:
                 self._say(text)
 
     def _say(self, text: str) -> None:
-        with suppress(OSError):  # a closed terminal is no reason to lose the run
-            print(one_line(text), file=sys.stderr, flush=True)
+        print(one_line(text), file=sys.stderr, flush=True)
 
     def close(self) -> None:
         """Nothing to clear."""
@@ -96,8 +95,7 @@ class LiveProgress:
         return tokens + ("" if spend.cost_usd is None else f", {money(spend.cost_usd)}")
 
     def close(self) -> None:
-        with suppress(OSError):
-            self._bar.stop()
+        self._bar.stop()
 
 
 def progress_for_stderr() -> PlainProgress | LiveProgress:

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from punica_evals_tui.datatypes.errors import ExitCode
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.model import Record
 
 StageStatus = Literal["passed", "failed", "error", "interrupted", "notRun", "skipped"]
@@ -34,4 +34,6 @@ class PipelineResult(Record):
         statuses = {stage.status for stage in self.stages}
         if "interrupted" in statuses:
             return ExitCode.INTERRUPTED
-        return ExitCode.UNFINISHED if "error" in statuses else ExitCode(not self.passed)
+        if "error" in statuses:
+            return ExitCode.UNFINISHED
+        return ExitCode.PASSED if self.passed else ExitCode.FAILED

@@ -8,10 +8,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from punica_evals_tui.gateway import secrets
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.store.rows import recorded_hashes
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
 from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.datatypes.runs import SuiteSetup
@@ -174,6 +175,9 @@ def _setting_changes(before: Settings, after: Settings) -> list[Change]:
 def _changes_of_one(name: str, old: Json, new: Json) -> list[Change]:
     if is_hidden(old) or is_hidden(new):
         old, new = hidden(old), hidden(new)
+    if old != new:
+        # A key that is struck from today's settings may still stand in a stored one.
+        old = object_or_empty(secrets.strike({name: old}))[name]
     if old == new:
         return []
     if name == "imports" and old is None:

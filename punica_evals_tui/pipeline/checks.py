@@ -1,14 +1,18 @@
-"""What is wrong with a flow. `pipeline` and `flow.validate` share this, so they always agree."""
+"""What a flow's stages refer to, and what is wrong with them. `pipeline` and `flow.validate` share this."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 
 from punica_evals_tui.datatypes.errors import Problem, nearest, suggest
-from punica_evals_tui.pipeline.references import references, stage_named
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import as_text, pick
 from punica_evals_tui.workspace.mlops import Flow
 from punica_evals_tui.workspace.validation import repeated
 from punica_evals_tui.workspace.yamlfile import Document
 
 _OTHERS = "Pick the other stages with --stage."
+# `${stage}` or `${stage.path}` in a stage's input.
+_REFERENCE = re.compile(r"\$\{\s*([^${}]*?)\s*\}")
 
 
 def capability_problems(
@@ -43,3 +47,35 @@ def reference_problems(flow: Flow, document: Document, chosen: Sequence[str] = (
             elif chosen and source not in chosen:
                 problems.append(Problem(f"{uses}, a stage that is left out", f"Add --stage {source}.", place))
     return problems
+
+
+def references(value: Json) -> Iterator[str]:
+    if isinstance(value, str):
+        yield from _REFERENCE.findall(value)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from references(item)
+
+
+def stage_named(reference: str, ids: Collection[str]) -> str | None:
+    """The longest id that fits, since an id may hold dots too."""
+    return max((name for name in ids if f"{reference}.".startswith(f"{name}.")), key=len, default=None)
+
+
+def fill(value: Json, answers: dict[str, Json]) -> Json:
+    """A reference alone keeps its type; inside text it becomes text. Raises LookupError."""
+
+    def resolve(reference: str) -> Json:
+        if (stage := stage_named(reference, answers)) is None:
+            raise LookupError(reference)
+        try:
+            return answers[stage] if reference == stage else pick(answers[stage], reference[len(stage) + 1 :])
+        except LookupError:
+            raise LookupError(reference) from None
+
+    if isinstance(value, str):
+        whole = _REFERENCE.fullmatch(value)
+        return resolve(whole[1]) if whole else _REFERENCE.sub(lambda match: as_text(resolve(match[1])), value)
+    if isinstance(value, dict):
+        return {key: fill(item, answers) for key, item in value.items()}
+    return [fill(item, answers) for item in value] if isinstance(value, list) else value

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished, collecting
-from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.json_values import Json, object_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.pipelines import PipelineResult, StageResult, StageStatus
 from punica_evals_tui.gateway.gateway import Gateway
-from punica_evals_tui.pipeline.checks import capability_problems, reference_problems
-from punica_evals_tui.pipeline.references import fill
+from punica_evals_tui.pipeline.checks import capability_problems, fill, reference_problems
 from punica_evals_tui.workspace import mlops
 from punica_evals_tui.workspace.mlops import Flow, Stage
 from punica_evals_tui.workspace.workspace import Workspace
@@ -77,8 +77,14 @@ async def _run_stage(stage: Stage, gateway: Gateway, answers: dict[str, Json]) -
     if reply.error is not None:
         return ended("failed", reply.error)
     answers[stage.id] = answer = reply.value
-    said = answer if isinstance(answer, dict) else {}
-    if stage.kind == "gate" and said.get("pass") is not True:
-        reason = said.get("reason") or "the gate said pass: false"
-        return ended("failed", reason if said.get("pass") is False else "the gate gave no `pass`", answer)
-    return ended("passed", said.get("reason"), answer)
+    said = object_or_empty(answer)
+    # A stage that doesn't say what it is, and answers like a gate, is one.
+    is_gate = stage.kind == "gate" or (stage.kind is None and "pass" in said)
+    if not is_gate or said.get("pass") is True:
+        return ended("passed", said.get("reason"), answer)
+    reason = "the gate gave no `pass` that is true or false"
+    if said.get("pass") is False:
+        reason = as_text(said.get("reason") or "the gate said pass: false")
+    if stage.kind is None:
+        reason += " (if this stage is no gate, give it `kind: step`)"
+    return ended("failed", reason, answer)
