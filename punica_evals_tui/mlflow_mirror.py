@@ -187,7 +187,9 @@ class _Client:
         url = self.server.url.copy_with(path=f"{self.server.url.path.rstrip('/')}/api/2.0/mlflow/{path}")
         try:
             async with asyncio.timeout(_REQUEST_SECONDS):
-                response = await self.server.send(None if body is None else jsontext.dumps(body), url.copy_merge_params(query))
+                response = await self.server.send(
+                    None if body is None else jsontext.dumps(body), url.copy_merge_params(query)
+                )
         except TimeoutError:
             raise CallError(f"{self.server.host} did not answer in {_REQUEST_SECONDS} s") from None
         answer = jsontext.json_or_text(response.text)

@@ -60,7 +60,9 @@ class Fingerprint:
     @classmethod
     def of_record(cls, record: SuiteRecord) -> Self:
         setup, cases = record.setup, record.cases(content=False)
-        return cls._of(setup, {case.id: _case_print(case, case.recorded if setup.is_recorded else None) for case in cases})
+        return cls._of(
+            setup, {case.id: _case_print(case, case.recorded if setup.is_recorded else None) for case in cases}
+        )
 
     @classmethod
     def _of(cls, setup: SuiteSetup, cases: Mapping[str, CasePrint]) -> Self:

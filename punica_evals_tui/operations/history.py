@@ -127,7 +127,11 @@ def prune(bench: Workbench, keep: int, *, dry: bool) -> tuple[list[str], dict[st
     store, workspace = bench.store, bench.workspace()
     workspace.require_suites()
     old_runs = list(store.stamps())[keep:]
-    needed = _in_use(store) | _named_on_branches(workspace, old_runs) | baseline_runs(read_baselines(workspace.baseline_file))
+    needed = (
+        _in_use(store)
+        | _named_on_branches(workspace, old_runs)
+        | baseline_runs(read_baselines(workspace.baseline_file))
+    )
     for run_id, error in store.unreadable.items():
         if not isinstance(error, Damaged):
             needed.setdefault(run_id, error.problems[0].message)
@@ -162,7 +166,9 @@ def _named_on_branches(workspace: Workspace, run_ids: list[str]) -> dict[str, st
     for ref in git.local_branches(root) if workspace.exists and run_ids else ():
         branch = ref.removeprefix("refs/heads/")
         try:
-            needed |= {run_id: f"{role} on {branch}" for run_id, role in baseline_runs(read_baselines_at(root, ref)).items()}
+            needed |= {
+                run_id: f"{role} on {branch}" for run_id, role in baseline_runs(read_baselines_at(root, ref)).items()
+            }
         except BadInput:  # such as a file with conflict marks, which still names its runs
             data = git.file_at(root, ref, workspace.file(workspace.config.baseline).name) or b""
             needed |= {run_id: f"in the baseline on {branch}" for run_id in run_ids if run_id.encode() in data}

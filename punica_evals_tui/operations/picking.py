@@ -51,7 +51,9 @@ class Picker:
 
 
 def _never_run(flag: str, suite: Suite) -> Exception:
-    return bad(f"{flag} needs a whole run, and {suite.id} has none yet", "Run it whole first, or name the other suites.")
+    return bad(
+        f"{flag} needs a whole run, and {suite.id} has none yet", "Run it whole first, or name the other suites."
+    )
 
 
 def _failures_in(state: SuiteState) -> set[str]:

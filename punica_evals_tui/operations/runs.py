@@ -67,7 +67,9 @@ class Runs:
     ) -> RunResult:
         names = [self._bench.source(name) for name in sources]
         header, picker = new_header("run", options, trace_id), self._picker(options)
-        result = await self._execute(header, control, lambda planner: planner.for_run(names, picker.pick if picker else None))
+        result = await self._execute(
+            header, control, lambda planner: planner.for_run(names, picker.pick if picker else None)
+        )
         if picker and picker.failed_otherwise:
             return RunResult.of(result.suites + picker.failed_otherwise)
         return result
@@ -108,7 +110,9 @@ class Runs:
         header = header.model_copy(
             update={"answers_from": stored.header.id, "commit": stored.header.commit, "dirty": stored.header.dirty}
         )
-        return await self._execute(header, control, lambda planner: planner.for_rescore(records, is_named=run is not None))
+        return await self._execute(
+            header, control, lambda planner: planner.for_rescore(records, is_named=run is not None)
+        )
 
     async def invoke(self, capability: str, payload: Json, options: RunOptions, control: Control) -> Reply:
         header = new_header("invoke", options)
@@ -177,7 +181,9 @@ class Runs:
             with self._recording(header, session.gateway, resumed) as writer:
                 result = await Run(workspace, writer, session.gateway, control.listener, checkout).execute(plans)
         if not control.stopping:
-            result.suites[-1].warnings.extend(await tell_subscribers(RunFinished(self._bench.root, _shareable(result, plans))))
+            result.suites[-1].warnings.extend(
+                await tell_subscribers(RunFinished(self._bench.root, _shareable(result, plans)))
+            )
         control.listener(RunFinished(self._bench.root, result))
         return result
 

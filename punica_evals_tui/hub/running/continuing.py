@@ -135,7 +135,9 @@ def _refuse_new_inputs(plan: Plan, record: SuiteRecord, found: Diff) -> None:
     dataset = plan.suite.dataset
     remedy = "Its stored answers are to another question. Change it back, or start a new run."
     problems = [
-        Problem(f"the input of case '{case.id}' changed since run {record.header.id}", remedy, dataset.file.at(case.line))
+        Problem(
+            f"the input of case '{case.id}' changed since run {record.header.id}", remedy, dataset.file.at(case.line)
+        )
         for case in (dataset.cases[name] for name in found.new_inputs[:MOST_PROBLEMS])
     ]
     if problems:

@@ -52,7 +52,9 @@ class Planner:
         self._problems += selection.unknown_names(suites, options) if suites else ()
         for suite in suites:
             with collecting(self._problems):
-                plans.append(self._outline(suite, selection.chosen_cases(suite, options, pick(suite) if pick else None)))
+                plans.append(
+                    self._outline(suite, selection.chosen_cases(suite, options, pick(suite) if pick else None))
+                )
         if options.cases or options.categories or options.failed or options.where:
             plans = [plan for plan in plans if plan.cases]
             if not (plans or self._problems) and options.where:

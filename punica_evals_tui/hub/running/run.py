@@ -36,7 +36,12 @@ class Run:
     """Starts the suites together, except that one with `onFailure: stop` holds back those after it."""
 
     def __init__(
-        self, workspace: Workspace, writer: RunWriter, gateway: Gateway, listener: Listener, checkout: git.Checkout | None
+        self,
+        workspace: Workspace,
+        writer: RunWriter,
+        gateway: Gateway,
+        listener: Listener,
+        checkout: git.Checkout | None,
     ) -> None:
         self._checkout = checkout
         self._workspace, self._writer, self._gateway, self._listener = workspace, writer, gateway, listener
@@ -85,7 +90,10 @@ class Run:
     def _why_none_is_own(self, now: Workspace) -> str | None:
         if not self._writer.run.path.exists():
             return "the run's record was moved or deleted while it ran"
-        if (now.baseline_file, now.config.baseline_update) != (self._workspace.baseline_file, self._workspace.config.baseline_update):
+        if (now.baseline_file, now.config.baseline_update) != (
+            self._workspace.baseline_file,
+            self._workspace.config.baseline_update,
+        ):
             return "evals.yaml changed while it ran"
         if self._checkout and (later := git.checkout(now.root)) and later.branch != self._checkout.branch:
             return f"{later.branch} was checked out while it ran"

@@ -53,7 +53,9 @@ def new_answers_needed(record: SuiteRecord, suite: Suite, callables: Callables) 
 
 def another_targets(record: SuiteRecord, edits: Iterable[str], command: str) -> BadInput:
     run_id = record.header.id
-    message = f"the answers of run {run_id} are another target's: since then, '{record.id}' has changed in {some(edits)}"
+    message = (
+        f"the answers of run {run_id} are another target's: since then, '{record.id}' has changed in {some(edits)}"
+    )
     return bad(message, f"Start a new run. To take those answers anyway, name it: punica-evals {command} {run_id}")
 
 
