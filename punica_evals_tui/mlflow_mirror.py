@@ -7,21 +7,22 @@ import ssl
 import time
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
+
+from pydantic import Field
 
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import BadInput, clip
 from punica_evals_tui.datatypes.events import RunFinished
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
 from punica_evals_tui.datatypes.jsontext import as_text, digest, pick
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError
-from pathlib import Path
-from pydantic import Field
 from punica_evals_tui.workspace.disk import File
+from punica_evals_tui.workspace.urls import is_http_url
 from punica_evals_tui.workspace.validation import Lenient
 from punica_evals_tui.workspace.yamlfile import read_yaml
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
-from punica_evals_tui.workspace.urls import is_http_url
 
 _EXPERIMENTS_YAML = ".punica/experiments.yaml"
 _REQUEST_SECONDS = 4
@@ -128,7 +129,6 @@ def _tags(suite: SuiteResult) -> JsonObject:
         "punica.traceId": suite.trace_id,
         "punica.verdict": "pass" if suite.passed else "fail" if finished else "unfinished",
         "punica.reason": suite.reason,
-        "mlflow.source.git.commit": suite.commit,
         "punica.label": suite.label,
         "punica.partial": suite.partial or suite.status == "stoppedEarly",
         "punica.recommendation": suite.recommendation,

@@ -4,7 +4,6 @@ import logging
 import os
 import sys
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes import events

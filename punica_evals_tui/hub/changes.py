@@ -8,15 +8,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from punica_evals_tui.gateway import secrets
-from punica_evals_tui.store.records import SuiteRecord
-from punica_evals_tui.store.rows import recorded_hashes
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
 from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.datatypes.runs import SuiteSetup
+from punica_evals_tui.gateway import secrets
 from punica_evals_tui.store.baseline import Baseline
+from punica_evals_tui.store.records import SuiteRecord
+from punica_evals_tui.store.rows import recorded_hashes
 
 Settings = Mapping[str, Json]
 

@@ -2,25 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from contextlib import suppress
 
-from punica_evals_tui.workspace import git
-from punica_evals_tui.workspace.disk import why
-from punica_evals_tui.workspace.workspace import Workspace
-from punica_evals_tui.hub.changes import Fingerprint, diff
 from punica_evals_tui.datatypes.errors import BadInput, bad
 from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.results import Change, SuiteResult
 from punica_evals_tui.datatypes.runs import checked_options
+from punica_evals_tui.hub.changes import Fingerprint, diff
 from punica_evals_tui.operations import Workbench, decisions_about
 from punica_evals_tui.operations.suite_state import SuiteState
-from punica_evals_tui.store.baseline import baseline_runs, read_baselines, read_baselines_at, update_baselines
+from punica_evals_tui.store.baseline import Baselines, read_baselines, read_baselines_at, update_baselines
 from punica_evals_tui.store.records import SuiteRecord, suite_of, suites_of
 from punica_evals_tui.store.run_file import Damaged, claimed, delete_run, is_claimed
 from punica_evals_tui.store.run_store import RunStore
-from punica_evals_tui.store.versions import NewerFormat
+from punica_evals_tui.workspace import git
+from punica_evals_tui.workspace.disk import why
+from punica_evals_tui.workspace.workspace import Workspace
 
 
 def _records(store: RunStore) -> Iterator[SuiteRecord]:
@@ -142,6 +141,14 @@ def prune(bench: Workbench, keep: int, *, dry: bool) -> tuple[list[str], dict[st
         else:
             removed.append(run_id)
     return removed, spared
+
+
+def baseline_runs(baselines: Baselines) -> dict[str, str]:
+    needed = {}
+    for suite, entry in baselines.entries.items():
+        needed[str(entry.get("worseThan"))] = f"the better run before the baseline of {suite}"
+        needed[str(entry.get("runId"))] = f"the baseline of {suite}"
+    return needed
 
 
 def _in_use(store: RunStore) -> dict[str, str]:

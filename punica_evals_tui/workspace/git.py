@@ -48,9 +48,17 @@ def checkout(root: Path, ours: Path | None = None) -> Checkout | None:
     return Checkout(None if commit == "(initial)" else commit, headers["branch.head"], len(lines) > len(headers))
 
 
-def is_ignored(root: Path, path: Path) -> bool:
+def is_repository(root: Path) -> bool:
+    return _git(root, "rev-parse", "--git-dir").returncode == 0
+
+
+def is_tracked(root: Path, path: str) -> bool:
+    return _git(root, "ls-files", "--error-unmatch", "--", path).returncode == 0
+
+
+def is_ignored(root: Path, path: str | Path) -> bool:
     """Also where a link that git tracks leads to a file that it ignores."""
-    names = dict.fromkeys([str(path), os.path.realpath(path)])
+    names = dict.fromkeys([str(root / path), os.path.realpath(root / path)])
     return any(_git(root, "check-ignore", "--quiet", "--", name).returncode == 0 for name in names)
 
 

@@ -4,13 +4,15 @@ import difflib
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.hub.changes import FILES_READ, Settings, is_hidden, target_changes
-from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES
 
+PROMPT_MESSAGES = "promptMessages"
 PROMPTS = ("systemPrompt", "userPrompt")
 # One model is reached in one way, so these are undone with it.
 MODEL_SETTINGS = ("model", "provider", "server", "api", "extraBody")
@@ -22,7 +24,7 @@ _OPENING_TAGS = ("if", "for", "macro", "call", "filter", "with", "raw", "block")
 # Two lines this alike are one line that was edited.
 _ALIKE = 0.5
 # Past this many pairs of lines, they are not compared with each other.
-_MOST_PAIRS = 10_000
+_MOST_PAIRS = 2500
 
 
 @dataclass(frozen=True)
@@ -248,7 +250,9 @@ class _TextEdit:
     def _piece(self, name: str, group: list[int]) -> Piece:
         rows = [self._rows[index] for index in group]
         lines_above = sum(row.new is not None for row in self._rows[: group[0]]) if self._joint == "\n" else 0
-        return Piece(name, self._joined(row.old for row in rows), self._joined(row.new for row in rows), lines_above + 1)
+        return Piece(
+            name, self._joined(row.old for row in rows), self._joined(row.new for row in rows), lines_above + 1
+        )
 
     def _grouped(self) -> list[list[int]]:
         """The changed rows, each alone. But where a block's tags changed, all that changed in it is one piece."""
@@ -290,14 +294,10 @@ def _aligned(old: list[str], new: list[str]) -> Iterator[_Row]:
 
 def _paired(gone: list[str], came: list[str]) -> Iterator[_Row]:
     """Tells the edited lines from those that were removed or added, by pairing the most alike first."""
-    if len(gone) != len(came) and 0 < len(gone) * len(came) <= _MOST_PAIRS:
-        likeness = {
-            (old, new): difflib.SequenceMatcher(None, gone[old].split(), came[new].split()).ratio()
-            for old in range(len(gone))
-            for new in range(len(came))
-        }
-        old, new = max(likeness, key=likeness.__getitem__)
-        if likeness[old, new] >= _ALIKE:
+    if 0 < len(gone) * len(came) <= _MOST_PAIRS:
+        nearest_first = sorted(product(range(len(gone)), range(len(came))), key=lambda pair: abs(pair[0] - pair[1]))
+        old, new = max(nearest_first, key=lambda pair: _likeness(gone[pair[0]], came[pair[1]]))
+        if _likeness(gone[old], came[new]) >= _ALIKE:
             yield from _paired(gone[:old], came[:new])
             yield _Row(gone[old], came[new])
             yield from _paired(gone[old + 1 :], came[new + 1 :])
@@ -307,3 +307,8 @@ def _paired(gone: list[str], came: list[str]) -> Iterator[_Row]:
     else:
         yield from (_Row(line, None) for line in gone)
         yield from (_Row(None, line) for line in came)
+
+
+@lru_cache(_MOST_PAIRS)
+def _likeness(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one.split(), other.split()).ratio()

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from punica_evals_tui.datatypes.errors import BadInput
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.traces import Usage
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.llm.providers.base import ModelEndpoint
 from punica_evals_tui.store.run_store import RunStore
@@ -19,13 +20,16 @@ class Estimate:
     skipped: int
     samples: int
     # The settings of each target, and the fewest calls to it. None is the reference.
-    targets: dict[str | None, dict[str, Json]]
+    targets: dict[str | None, JsonObject]
     calls_by_variant: dict[str | None, int]
     reused: int
     engine_model_calls: int
     # None where it is unknown.
     cost_usd: float | None
     warnings: list[str]
+    # The fewest calls to a model, by the targets and the engines, and whether every such model is on this machine.
+    model_calls: int
+    local: bool
 
     @property
     def calls(self) -> int:
@@ -36,17 +40,24 @@ def estimate(plan: Plan, store: RunStore) -> Estimate:
     setup, earlier = plan.setup, plan.earlier
     reused = {v: sum(len(earlier.of(case, v)) for case in plan.cases) if earlier else 0 for v in plan.variants}
     per_variant = plan.samples // len(plan.variants)
+    calls = {variant: plan.calls_to(variant) for variant in plan.variants}
+    engine_calls = round(plan.engine_model_calls * plan.samples / max(len(plan.cases), 1))
+    to_models = (
+        number for variant, number in calls.items() if isinstance(plan.targets[variant].endpoint, ModelEndpoint)
+    )
     return Estimate(
         id=setup.id,
         cases=len(plan.cases),
         skipped=setup.skipped,
         samples=setup.samples,
         targets={variant: setup.target_of(variant) for variant in plan.variants},
-        calls_by_variant={variant: plan.calls_to(variant) for variant in plan.variants},
+        calls_by_variant=calls,
         reused=sum(reused.values()),
-        engine_model_calls=round(plan.engine_model_calls * plan.samples / max(len(plan.cases), 1)),
+        engine_model_calls=engine_calls,
         cost_usd=_cost(plan, store, {variant: per_variant - reused[variant] for variant in plan.variants}),
         warnings=setup.warnings,
+        model_calls=sum(to_models) + engine_calls,
+        local=plan.is_local,
     )
 
 
@@ -73,9 +84,9 @@ def _target_cost(plan: Plan, variant: str | None, last: SuiteResult) -> float | 
     spend, endpoint = last.target_spend, plan.targets[variant].endpoint
     if endpoint is None:
         return 0.0
-    price = endpoint.profile.price if isinstance(endpoint, ModelEndpoint) else None
-    if price and spend.input_tokens is not None and spend.output_tokens is not None:
-        # At today's price, which also serves for a change of model.
-        return price.of(spend.input_tokens, spend.output_tokens)
+    if isinstance(endpoint, ModelEndpoint) and endpoint.has_price and spend.input_tokens and spend.output_tokens:
+        # At today's price, which also serves for a change of model. A price may rise with the size of one call.
+        one_call = Usage(round(spend.input_tokens / spend.calls), round(spend.output_tokens / spend.calls))
+        return (endpoint.cost_of(one_call).cost_usd or 0.0) * spend.calls
     same = all(last.target.get(name) == plan.setup.target_of(variant).get(name) for name in ("id", "model"))
     return spend.cost_usd if same else None

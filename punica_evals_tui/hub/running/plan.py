@@ -32,6 +32,8 @@ class Plan:
     baseline: Baseline | None = None
     # Model calls that engines say they will make, for one sample of each case.
     engine_model_calls: int = 0
+    # False once a model on another machine is known to be among those that the run calls.
+    is_local: bool = True
     # Another run's answers, to take in place of calling the target.
     earlier: EarlierAnswers | None = None
     # This suite in the run that is being resumed.
@@ -59,6 +61,10 @@ class Plan:
 
     def update_setup(self, **changes: object) -> None:
         self.setup = self.setup.model_copy(update=changes)
+
+    def take_target_settings(self) -> None:
+        variants = {name: dict(target.settings) for name, target in self.targets.items() if name is not None}
+        self.update_setup(target=dict(self.targets[None].settings), variants=variants)
 
     def note_footprint(self, variant: str | None, files: Mapping[str, Json], *, reached_outside: bool) -> bool:
         """Takes in what a target has read or reached while it ran. True if any of it was new."""

@@ -21,12 +21,10 @@ from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.llm.providers.base import ProfileEndpoint
-from punica_evals_tui.llm.providers.hosted import HostedModel
 from punica_evals_tui.store.baseline import read_baselines, read_baselines_at
 from punica_evals_tui.store.records import SuiteRecord, suite_of
 from punica_evals_tui.store.run_file import RunFile
 from punica_evals_tui.store.run_store import RunStore
-from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.suite import BUILTIN, Suite
 
 # The keys of a profile that change no request.
@@ -45,6 +43,8 @@ class Planner:
         self._callables, self._workspace = callables, callables.workspace
         self._gateway, self._store, self._options, self._dry = gateway, store, options, dry
         self._problems = list(self._workspace.problems)
+        # The models of the plan that is being completed.
+        self._models_in_use: list[ProfileEndpoint] = []
 
     async def for_run(self, sources: Sequence[str], pick: Pick | None = None) -> list[Plan]:
         """Empty only where --failed finds nothing that failed."""
@@ -135,11 +135,13 @@ class Planner:
                 known = {case.category: None for case in plan.suite.dataset.cases.values() if not case.skip}
                 held = {case.category for case in plan.cases}
                 plan.update_setup(categories_left_out=[category for category in known if category not in held])
+            self._models_in_use.clear()
             with collecting(problems):
                 if with_targets:
                     await self._attach_targets(plan)
             with collecting(problems):
                 await engines.attach(plan)
+            plan.is_local = all(model.is_local for model in self._models_in_use)
         with collecting(self._problems):
             self._attach_baselines(plans)
         return self._unless_problems(plans)
@@ -158,8 +160,7 @@ class Planner:
             )
         for variant in suite.config.variants if self._dry else ():
             resolve_target(suite, self._callables, options.model, variant).check(plan.cases)
-        settings = {variant.id: plan.targets[variant.id].settings for variant in variants}
-        plan.update_setup(target=plan.targets[None].settings, variants=settings)
+        plan.take_target_settings()
         for target in plan.targets.values():
             target.check(plan.cases)
         if plan.setup.is_recorded:
@@ -177,16 +178,13 @@ class Planner:
                 endpoint.policy.concurrency = options.concurrency or endpoint.policy.concurrency
                 if options.max_cost and not endpoint.is_model:
                     plan.warn("--max-cost counts model calls only, not what a capability spends by itself")
-        plan.update_setup(capabilities=self._capability_hashes, private=self._private_settings(plan))
+        plan.take_target_settings()  # again, as a model may be known only now that its server was asked
+        plan.update_setup(capabilities=self._capability_hashes)
         for variant_id, target in plan.targets.items():
             if target.is_reusable:
                 plan.setup.surroundings[variant_id or ""] = self._surroundings(target)
         if options.reuse:
             self._attach_reused(plan)
-
-    def _private_settings(self, plan: Plan) -> list[str]:
-        files = {(name, file.path) for target in plan.targets.values() for name, file in target.prompt_files.items()}
-        return sorted({name for name, path in files if git.is_ignored(self._workspace.root, path)})
 
     def _attach_reused(self, plan: Plan) -> None:
         record = self._store.last_whole(plan.suite.id)
@@ -209,7 +207,7 @@ class Planner:
     def _route_to(self, model: ProfileEndpoint) -> list[object]:
         written = model.profile.model_dump(exclude=_ONLY_FOR_US)
         variables = re.findall(r"\$\{(\w+)", dumps(written))
-        address = model.connection.base_url if isinstance(model, HostedModel) else None
+        address = model.profile.connection().base_url if model.profile.provider != "local" else None
         return [model.settings(), written, address, [self._workspace.environment.get(name) for name in variables]]
 
     @cached_property
@@ -228,6 +226,8 @@ class Planner:
         if isinstance(endpoint, ProfileEndpoint) and self._options.max_cost and not endpoint.has_price:
             message = f"--max-cost needs a price for {endpoint.profile.model}"
             raise bad(message, "Give it a profile with `price: {input: ..., output: ...}`.", endpoint.place)
+        if isinstance(endpoint, ProfileEndpoint):
+            self._models_in_use.append(endpoint)
         if self._dry and endpoint.kind != "installed":
             endpoint.verify()
             return endpoint

@@ -6,8 +6,10 @@ import time
 from contextlib import suppress
 from itertools import combinations
 
+from punica_evals_tui.datatypes.chat import ChatRequest
 from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished, some
 from punica_evals_tui.datatypes.events import Listener, SuiteFinished
+from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.results import RunResult, Status, SuiteResult
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
@@ -27,6 +29,7 @@ from punica_evals_tui.workspace.workspace import Workspace
 
 _log = logging.getLogger(__name__)
 
+_REQUEST_SETTINGS = ("temperature", "maxTokens", "responseFormat", "outputSchema", "reasoning")
 _PROGRESS_SECONDS = 0.25
 # Working out the figures so far may take this share of a large run's time, and no more.
 _PROGRESS_SHARE = 0.015
@@ -193,15 +196,21 @@ class Run:
 def _same_requests(plan: Plan) -> dict[str, str]:
     """The variants that sent the same requests as another, as their server refused all that sets them apart."""
 
-    def dropped(variant: str | None) -> set[str]:
-        model = plan.targets[variant].endpoint
-        return model.dropped if isinstance(model, ModelEndpoint) else set()
+    def sent(variant: str | None) -> JsonObject:
+        """Its settings, with those of the request as the server really got them."""
+        settings, model = plan.setup.target_of(variant), plan.targets[variant].endpoint
+        if not isinstance(model, ModelEndpoint):
+            return settings
+        asked = {name: value for name, value in settings.items() if name in _REQUEST_SETTINGS}
+        others = {name: value for name, value in settings.items() if name not in asked}
+        request = ChatRequest.from_json(asked | {"messages": [{"role": "user", "content": "."}]})
+        return others | {"request": model.sent_settings(request)}
 
-    found = {}
+    found: dict[str, str] = {}
     for one, other in combinations(plan.targets, 2):
         differing = [change.field for change in target_changes(plan.setup.target_of(one), plan.setup.target_of(other))]
-        if differing and set(differing) <= dropped(one) | dropped(other):
+        if differing and sent(one) == sent(other):
             names = f"{one or 'the reference'} and {other}"
-            why = f"the server refused {some(differing)}, so {names} sent the same requests and can't be compared"
+            why = f"{some(differing)} was not sent, so {names} made the same requests and can't be compared"
             found |= {name: why for name in (one, other) if name is not None}
     return found
