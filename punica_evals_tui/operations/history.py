@@ -169,7 +169,7 @@ def _in_use(store: RunStore) -> dict[str, str]:
 
 
 def _named_on_branches(workspace: Workspace, run_ids: list[str]) -> dict[str, str]:
-    root, needed = workspace.root, {}
+    root, needed = workspace.root, dict[str, str]()
     for ref in git.local_branches(root) if workspace.exists and run_ids else ():
         branch = ref.removeprefix("refs/heads/")
         try:

@@ -83,7 +83,8 @@ class Run:
         now, own = workspace.read_again(), {}
         of_all = self._why_none_is_own(now)
         for name, (suite, result) in list(self._ended.items()):
-            if why := of_all or why_not_own(suite.plan, now, header.options):
+            plan = suite.plan
+            if why := of_all or why_not_own(plan.suite, plan.setup, plan.cases, now, header.options):
                 result.warnings.append(f"the baseline was not updated: {why}")
                 self._store(suite, result)
             else:
@@ -204,7 +205,7 @@ def _same_requests(plan: Plan) -> dict[str, str]:
         asked = {name: value for name, value in settings.items() if name in _REQUEST_SETTINGS}
         others = {name: value for name, value in settings.items() if name not in asked}
         request = ChatRequest.from_json(asked | {"messages": [{"role": "user", "content": "."}]})
-        return others | {"request": model.sent_settings(request)}
+        return others | {"server": model.server_id, "request": model.sent_settings(request)}
 
     found: dict[str, str] = {}
     for one, other in combinations(plan.targets, 2):

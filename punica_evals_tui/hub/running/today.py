@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, bad, count, some
 from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
 from punica_evals_tui.datatypes.results import Change
@@ -11,7 +12,6 @@ from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.footprint import file_hash
 from punica_evals_tui.hub.changes import FILES_READ, Fingerprint, Settings, diff, target_changes
-from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.evals_yaml import SuiteConfig
@@ -61,9 +61,10 @@ def another_targets(record: SuiteRecord, edits: Iterable[str], command: str) -> 
     return bad(message, f"Start a new run. To take those answers anyway, name it: punica-evals {command} {run_id}")
 
 
-def why_not_own(plan: Plan, workspace: Workspace, options: RunOptions) -> str | None:
+def why_not_own(
+    was: Suite, setup: SuiteSetup, asked: list[Case], workspace: Workspace, options: RunOptions
+) -> str | None:
     """What has changed under a suite while it ran, as after a `git checkout`. `workspace` is read anew."""
-    setup, was = plan.setup, plan.suite
     try:
         workspace.require_suites()
         suite = workspace.suite(was.source, options.judge)
@@ -75,7 +76,7 @@ def why_not_own(plan: Plan, workspace: Workspace, options: RunOptions) -> str | 
         edits.append("its entry in evals.yaml")
     if suite.dataset is not was.dataset:
         cases = (case for case in suite.dataset.cases.values() if not case.skip)
-        found = diff(Fingerprint.of_files(setup, plan.cases), Fingerprint.of_files(setup, cases))
+        found = diff(Fingerprint.of_files(setup, asked), Fingerprint.of_files(setup, cases))
         if found.changes or found.new_replies:
             edits.append("its cases")
     return f"{some(edits)} changed while it ran" if edits else None
