@@ -14,6 +14,7 @@ from punica_evals_tui.datatypes.traces import ToolCall
 Ruling = Literal["pass", "fail"]
 
 INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
+_KEYS_ABOUT_CALLS = {"toolCalls", "toolMatch", "excludesTools"}
 _WITHOUT_INVISIBLE = str.maketrans("", "", INVISIBLE)
 _SPACES_AFTER_A_WORD = re.compile(r"(?<=\S)\s+")
 
@@ -45,6 +46,11 @@ def _as_read(value: Json) -> Json:
         return value
     lines = unicodedata.normalize("NFC", value).translate(_WITHOUT_INVISIBLE).strip().splitlines()
     return "\n".join(_SPACES_AFTER_A_WORD.sub(" ", line).rstrip() for line in lines if line.strip())
+
+
+def expects_only_calls(expect: Json) -> bool:
+    """Then the calls are the answer, and the target need not say anything."""
+    return isinstance(expect, dict) and "toolCalls" in expect and expect.keys() <= _KEYS_ABOUT_CALLS
 
 
 def person(name: str) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from punica_evals_tui.datatypes.cases import answer_hash, calls_made
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.cases import Case, answer_hash, calls_made, expects_only_calls
+from punica_evals_tui.datatypes.json_fields import number_or_none, without_nulls
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import Rules
 from punica_evals_tui.datatypes.runs import SuiteSetup
@@ -29,6 +30,8 @@ class Spend(Record):
     # Null unless every call had a price; `known_cost_usd` sums those that had one.
     cost_usd: float | None = None
     known_cost_usd: float = 0.0
+    # Some of the cost comes from a list of known prices.
+    estimated: bool = False
 
 
 @dataclass(slots=True)
@@ -40,19 +43,21 @@ class Meter:
     priced: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    estimated: bool = False
     # In whole trillionths of a dollar, so that the sum doesn't depend on the order of the calls.
     _cost: int = 0
 
     def add(self, model_calls: Iterable[ModelCall]) -> None:
-        for usage, cost in model_calls:
+        for call in model_calls:
             self.calls += 1
-            if usage:
+            if usage := call.usage:
                 self.counted += 1
                 self.input_tokens += usage.input_tokens
                 self.output_tokens += usage.output_tokens
-            if cost is not None:
+            if call.cost_usd is not None:
                 self.priced += 1
-                self._cost += round(cost * 10**12)
+                self.estimated |= call.estimated
+                self._cost += round(call.cost_usd * 10**12)
 
     def total(self) -> Spend:
         cost = self._cost / 10**12
@@ -62,6 +67,7 @@ class Meter:
             output_tokens=self.output_tokens if self.counted else None,
             cost_usd=cost if 0 < self.calls == self.priced else None,
             known_cost_usd=cost,
+            estimated=self.estimated,
         )
 
 
@@ -93,33 +99,36 @@ class Verdict:
         within = [bound.admits(score) for bound, score in bounds if bound and bound.bounded]
         return all(within) if within else None
 
-    def to_json(self) -> dict[str, Json]:
-        fields = {
-            "scores": self.scores or None,
-            "pass": self.passed,
-            "reason": self.reason or None,
-            "detail": self.detail,
-            "error": self.error,
-            "denied": self.denied or None,
-            "modelCalls": [call.to_json() for call in self.model_calls] or None,
-            "key": self.key,
-            "cause": self.cause or None,
-        }
-        return {key: value for key, value in fields.items() if value is not None}
+    def to_json(self) -> JsonObject:
+        return without_nulls(
+            {
+                "scores": {**self.scores} if self.scores else None,
+                "pass": self.passed,
+                "reason": self.reason or None,
+                "detail": self.detail,
+                "error": self.error,
+                "denied": self.denied or None,
+                "modelCalls": [call.to_json() for call in self.model_calls] or None,
+                "key": self.key,
+                "cause": self.cause or None,
+            }
+        )
 
     @classmethod
-    def from_json(cls, data: dict[str, Json]) -> "Verdict":
-        get = data.get
+    def from_json(cls, value: Json) -> "Verdict":
+        """From what `to_json` stored."""
+        data = object_or_empty(value)
+        passed = data.get("pass")
         return cls(
-            get("scores", {}),
-            get("pass"),
-            get("reason", ""),
-            get("detail"),
-            get("error"),
-            get("denied", False),
-            tuple(map(ModelCall.from_json, get("modelCalls", ()))),
-            get("key"),
-            get("cause", ""),
+            scores={name: number_or_none(score) or 0.0 for name, score in object_or_empty(data.get("scores")).items()},
+            passed=passed if isinstance(passed, bool) else None,
+            reason=text_or_none(data.get("reason")) or "",
+            detail=data.get("detail"),
+            error=text_or_none(data.get("error")),
+            denied=data.get("denied") is True,
+            model_calls=tuple(map(ModelCall.from_json, list_or_empty(data.get("modelCalls")))),
+            key=data.get("key"),
+            cause=text_or_none(data.get("cause")) or "",
         )
 
 
@@ -145,10 +154,15 @@ class Sample:
     def has_output(self) -> bool:
         return self.trace.error is None and (bool(self.trace.tool_calls) or not is_empty(self.trace.output))
 
+    def answers(self, case: Case) -> bool:
+        """False for a failed call or an empty answer."""
+        trace = self.trace
+        only_calls = bool(trace.tool_calls) and expects_only_calls(case.expect)
+        return trace.error is None and (only_calls or not trace.says_nothing)
+
     @property
     def answer_hash(self) -> int:
-        trace = self.trace
-        return answer_hash(trace.output, calls_made(trace.tool_calls) if trace.tool_calls else ())
+        return answer_hash(self.trace.output, calls_made(self.trace.tool_calls))
 
     @property
     def scores(self) -> dict[str, float]:
@@ -175,21 +189,21 @@ class Sample:
                 mark = "pass"
             elif verdict.scores and mark == "awaiting":
                 mark = "scored"
-        return "error" if broken else "missing" if len(self.verdicts) < len(setup.engines) else mark
+        if broken:
+            return "error"
+        return "missing" if len(self.verdicts) < len(setup.engines) else mark
 
 
 def opening_messages(system_prompt: str | None, question: Json) -> list[Json]:
-    """The system prompt goes first, unless the question is a conversation with its own."""
-    turns = question if is_message_list(question) else [{"role": "user", "content": question}]
+    """Replaced by the one in messages.py."""
+    turns: list[JsonObject] = question if is_message_list(question) else [{"role": "user", "content": question}]
     if not system_prompt or any(turn["role"] in ("system", "developer") for turn in turns):
         return list(turns)
     return [{"role": "system", "content": system_prompt}, *turns]
 
 
-def conversation(trace: Trace, target: dict[str, Json], question: Json) -> tuple[Message, ...]:
-    """A sample's messages, also where the trace leaves them out as following from the target and the input."""
-    if trace.messages or target.get("kind") != "instructionClass" or trace.error is not None:
+def conversation(trace: Trace, target: JsonObject, question: Json) -> tuple[Message, ...]:
+    """Replaced by Trace.with_conversation."""
+    if target.get("kind") != "instructionClass":
         return trace.messages
-    seconds = None if trace.latency_ms is None else trace.latency_ms / 1000
-    answer = Message("assistant", trace.output, seconds=seconds, cost_usd=trace.cost_usd)
-    return *map(Message.from_json, opening_messages(target.get("systemPrompt"), question)), answer
+    return trace.with_conversation(text_or_none(target.get("systemPrompt")), question).messages

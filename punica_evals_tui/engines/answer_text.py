@@ -1,26 +1,39 @@
-"""How engines read an answer: its text, words, JSON, fences and lists."""
+"""How engines read an answer (its text, words, JSON, fences and lists), and how they quote it."""
 
 import json
 import re
 import unicodedata
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from punica_evals_tui.datatypes import jsontext
-from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.cases import INVISIBLE
+from punica_evals_tui.datatypes.errors import clip
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import as_text, is_number, readable
 from punica_evals_tui.datatypes.thinking import split_thinking
-from punica_evals_tui.datatypes.traces import CUT_SHORT
+from punica_evals_tui.gateway.threads import in_thread
 
+T = TypeVar("T")
+
+# Reading more characters than this would hold up the run's other calls.
+_LONG_TEXT = 10_000
+_MOST_REASONS = 5
+_MOST_KEPT = 500
 # Han, hiragana and katakana, less the punctuation that shares their blocks.
 _CJK = re.compile(
     "[\u3005\u3007\u3041-\u3096\u309d-\u309f\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\u3400-\u4dbf"
     "\u4e00-\u9fff\uf900-\ufaff\uff66-\uff9d\U00020000-\U000323af]"
 )
 _ALPHANUMERIC = re.compile(r"[^\W_]")
-_INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
+# Thai, Lao, Tibetan, Burmese and Khmer.
+_NO_WORD_BREAKS = re.compile("[\u0e01-\u0e3a\u0e40-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3]")
+_HANGUL = re.compile("[\uac00-\ud7af]")
 _TYPOGRAPHY = (
     dict.fromkeys("‘’‚‛ʼ′", "'")
     | dict.fromkeys("“”„‟«»", '"')
     | dict.fromkeys("‐‑‒–—―−", "-")
-    | dict.fromkeys(_INVISIBLE, "")
+    | dict.fromkeys(INVISIBLE, "")
 )
 _TYPOGRAPHIC = re.compile(f"[{''.join(_TYPOGRAPHY)}]")
 _FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|[0-9]+[.)])[ \t]+)?(`{3,}+|~{3,}+)(.*)")
@@ -38,24 +51,8 @@ def text_of_output(output: Json) -> str:
     return "" if output is None else as_text(output)
 
 
-def answer_of(payload: Json) -> tuple[str, dict[str, Json]]:
-    """The text that an engine is to score, and `target.call`."""
-    return text_of_output(payload.get("output")), (payload.get("target") or {}).get("call") or {}
-
-
 def is_blank(text: str) -> bool:
-    return not text.strip().strip(_INVISIBLE + " \t\r\n")
-
-
-def said_nothing(text: str, call: dict[str, Json]) -> bool:
-    """Calling a tool is an answer too."""
-    return is_blank(text) and not call.get("toolCalls")
-
-
-def cut_short(call: dict[str, Json]) -> str | None:
-    """The reason to fail an answer that did not reach its end."""
-    why = CUT_SHORT.get(call.get("finishReason", ""))
-    return why and f"the answer was {why}"
+    return not text.strip().strip(INVISIBLE + " \t\r\n")
 
 
 def fold_case(text: str) -> str:
@@ -77,9 +74,22 @@ def has_word(text: str) -> bool:
     return _ALPHANUMERIC.search(text) is not None
 
 
-def word_count(text: str) -> int:
+class WordCount(NamedTuple):
+    """The two differ only for a script in which it takes a dictionary to tell where a word ends."""
+
+    least: int
+    most: int
+
+
+def word_count(text: str) -> WordCount:
     rest, characters = _CJK.subn(" ", text)
-    return characters + sum(1 for run in rest.split() if _ALPHANUMERIC.search(run))
+    words = characters + sum(1 for run in rest.split() if _ALPHANUMERIC.search(run))
+    return WordCount(words, words + len(_NO_WORD_BREAKS.findall(text)))
+
+
+def is_written_without_spaces(character: str) -> bool:
+    """Korean has spaces, but joins endings to its words."""
+    return bool(_CJK.match(character) or _NO_WORD_BREAKS.match(character) or _HANGUL.match(character))
 
 
 def unfenced(text: str) -> str:
@@ -125,3 +135,38 @@ def item_count(text: str) -> int:
     except ValueError:
         pass
     return sum(1 for line in split_code(text)[1] if _ITEM.match(line) and not _RULE.fullmatch(line))
+
+
+async def without_blocking(characters: int, work: Callable[[], T]) -> T:
+    """Do the work here, or on a thread where the text that it reads is long."""
+    return await in_thread(work) if characters > _LONG_TEXT else work()
+
+
+def one_or_many(value: Json) -> list[Json]:
+    """One value stands for a list of one."""
+    return value if isinstance(value, list) else [value]
+
+
+def name_of(value: Json) -> str | None:
+    """A label or an id as text, so that 7, 7.0 and "7" are one name. None for a value that is no name."""
+    if isinstance(value, str):
+        return value if value.strip() else None
+    if is_number(value) and value == int(value):
+        return str(int(value))
+    return as_text(value) if isinstance(value, float | bool) else None
+
+
+def quoted(value: Json, most: int = 80) -> str:
+    """As JSON, so that a reader can tell 12 from "12"."""
+    return clip(readable(value[: most * 4] if isinstance(value, str) else value), most)
+
+
+def shortened(value: Json) -> Json:
+    """For `detail`, which is stored with each sample: a long value becomes the start of its text."""
+    text = as_text(value)
+    return value if len(text) <= _MOST_KEPT else clip(text, _MOST_KEPT)
+
+
+def joined(reasons: list[str]) -> str:
+    more = f"; and {len(reasons) - _MOST_REASONS:,} more" if len(reasons) > _MOST_REASONS else ""
+    return "; ".join(reasons[:_MOST_REASONS]) + more

@@ -2,51 +2,79 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from punica_evals_tui.datatypes.engine_answers import CheckAnswer, verdict_answer
 from punica_evals_tui.datatypes.errors import clip
-from punica_evals_tui.datatypes.jsontext import Json, pick, same_json
-from punica_evals_tui.engines import answers, declaring
-from punica_evals_tui.engines.answer_text import answer_of, cut_short, fold_case, parse_json
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
+from punica_evals_tui.datatypes.jsontext import pick, same_json
+from punica_evals_tui.datatypes.samples import Verdict
+from punica_evals_tui.engines.answer_text import fold_case, joined, parse_json, quoted, shortened, without_blocking
+from punica_evals_tui.engines.payloads import Answer, Failure, Fault, SuiteToCheck, refuse_first, unit_metrics
 
 _REMEDY = 'Write it like {"customer.name": "Ada", "items.0.price": 12.5}.'
 _OTHER_PATH_SYNTAX = re.compile(r"^\$\.|\[(?:-?[0-9]+|\*)?\]|(?:^|\.)\*(?:\.|$)")
+_LIST_INDEX = re.compile(r"\.-?[0-9]+(?=\.|$)")
+
+
+class _Field(NamedTuple):
+    """One expected field beside the answer's."""
+
+    path: str
+    expected: Json
+    actual: Json = None
+    found: bool = False
+    ok: bool = False
+
+    def failure(self) -> Failure:
+        """A wrong price is one kind of failure, whichever item of a list has it."""
+        actual = quoted(self.actual) if self.found else "no such field"
+        return Failure(f"{self.path}: expected {quoted(self.expected)}, found {actual}", _LIST_INDEX.sub("", self.path))
+
+    def to_json(self) -> JsonObject:
+        sides = {"expected": shortened(self.expected), "actual": shortened(self.actual)}
+        return {"path": self.path, **sides, "found": self.found, "ok": self.ok}
 
 
 async def score(payload: Json) -> Json:
-    wanted = answers.expected(payload, "fields")
-    if wanted is None:
+    answer = Answer(payload)
+    if answer.expect.get("fields") is None:
         return None
-    answers.fail_on_first(_faults(payload["expect"]))
-    text, call = answer_of(payload)
-    return await answers.without_blocking(len(text), lambda: _verdict(wanted, text, call))
+    refuse_first(_faults(answer.expect))
+    return verdict_answer(await without_blocking(len(answer.text), lambda: _verdict(answer)))
 
 
-def _verdict(wanted: dict[str, Json], text: str, call: dict[str, Json]) -> Json:
-    faults = [cut] if (cut := cut_short(call)) else []
+def _verdict(answer: Answer) -> Verdict:
+    wanted = object_or_empty(answer.expect["fields"])
+    failures = [answer.cut_short] if answer.cut_short else []
     try:
-        answer = parse_json(text)
+        given = parse_json(answer.text)
     except ValueError as error:
-        rows = [_compare(path, value, None) for path, value in wanted.items()]
-        comparison = f"expected {answers.quoted(wanted)}, found {answers.quoted(text)}"
-        faults.append(f"the answer is not JSON ({clip(str(error), 80)}): {comparison}")
+        fields = [_Field(path, value) for path, value in wanted.items()]
+        comparison = f"expected {quoted(wanted)}, found {quoted(answer.text)}"
+        failures.append(Failure(f"the answer is not JSON ({clip(str(error), 80)}): {comparison}", "not JSON"))
     else:
-        rows = [_compare(path, value, answer) for path, value in wanted.items()]
-        faults += [_describe(row) for row in rows if not row["ok"]]
-    scores = {"fields.pass": float(not faults)} | {_metric(row["path"]): float(row["ok"]) for row in rows}
-    if not faults:
-        return {"scores": scores, "pass": True}
-    kept = [row | {side: answers.shortened(row[side]) for side in ("expected", "actual")} for row in rows]
-    return {"scores": scores, "pass": False, "reason": answers.reason(faults), "detail": {"fields": kept}}
+        fields = [_compare(path, value, given) for path, value in wanted.items()]
+        failures += [field.failure() for field in fields if not field.ok]
+    scores = {"fields.pass": float(not failures)} | {_metric(field.path): float(field.ok) for field in fields}
+    if not failures:
+        return Verdict(scores, passed=True)
+    return Verdict(
+        scores,
+        passed=False,
+        reason=joined([failure.reason for failure in failures]),
+        cause=failures[0].cause,
+        detail={"fields": [field.to_json() for field in fields]},
+    )
 
 
-def _compare(path: str, wanted: Json, answer: Json) -> dict[str, Json]:
+def _compare(path: str, wanted: Json, given: Json) -> _Field:
     try:
         # A key may have a dot of its own, as "Invoice no." has.
-        actual = answer[path] if isinstance(answer, dict) and path in answer else pick(answer, path)
+        actual = given[path] if isinstance(given, dict) and path in given else pick(given, path)
     except LookupError:
-        return {"path": path, "expected": wanted, "actual": None, "found": False, "ok": False}
-    ok = same_json(_folded(wanted), _folded(actual))
-    return {"path": path, "expected": wanted, "actual": actual, "found": True, "ok": ok}
+        return _Field(path, wanted)
+    return _Field(path, wanted, actual, found=True, ok=same_json(_folded(wanted), _folded(actual)))
 
 
 def _folded(value: Json) -> Json:
@@ -57,36 +85,25 @@ def _folded(value: Json) -> Json:
     return fold_case(value).strip() if isinstance(value, str) else value
 
 
-def _describe(row: dict[str, Json]) -> str:
-    found = answers.quoted(row["actual"]) if row["found"] else "no such field"
-    return f"{row['path']}: expected {answers.quoted(row['expected'])}, found {found}"
-
-
 def _metric(path: str) -> str:
     # A field may be called pass, and its score must not replace the verdict's.
     return 'fields."pass"' if path == "pass" else f"fields.{path}"
 
 
 def check(payload: Json) -> Json:
-    paths = {
-        path: None for value in answers.suite_values(payload, "fields") if isinstance(value, dict) for path in value
-    }
-    return {
-        "problems": [
-            *declaring.option_problems(payload, "fields", {}),
-            *declaring.misspelt_keys(payload, ["fields"]),
-            *declaring.case_problems(payload, _faults),
-        ],
-        "keys": ["fields"],
-        "metrics": declaring.unit_metrics("fields.pass", *map(_metric, paths)),
-    }
+    suite = SuiteToCheck(payload)
+    paths = dict.fromkeys(path for value in suite.values_of("fields") for path in object_or_empty(value))
+    return CheckAnswer(
+        problems=suite.options.problems("fields", {}) + suite.misspelt_keys(["fields"]) + suite.case_problems(_faults),
+        keys=["fields"],
+        metrics=unit_metrics("fields.pass", *map(_metric, paths)),
+    ).answer()
 
 
-def _faults(expect: dict[str, Json]) -> Iterator[tuple[str, str]]:
+def _faults(expect: JsonObject) -> Iterator[Fault]:
     wanted = expect.get("fields")
-    if wanted is not None and not (isinstance(wanted, dict) and wanted):
-        yield "'fields' must be an object with at least one path and its value", _REMEDY
-        return
-    for path in wanted or ():
+    if wanted is not None and not object_or_empty(wanted):
+        yield Fault("'fields' must be an object with at least one path and its value", _REMEDY)
+    for path in object_or_empty(wanted):
         if not path.strip() or _OTHER_PATH_SYNTAX.search(path):
-            yield f"'{clip(path, 60)}' in 'fields' is not a dotted path to one value", _REMEDY
+            yield Fault(f"'{clip(path, 60)}' in 'fields' is not a dotted path to one value", _REMEDY)

@@ -2,7 +2,8 @@
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad
-from punica_evals_tui.datatypes.jsontext import Json, as_text, exceeds_bytes
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import as_text, exceeds_bytes
 from punica_evals_tui.engines.answer_text import split_code
 from punica_evals_tui.gateway.handle import Handle
 from punica_evals_tui.pipeline.checks import capability_problems, reference_problems
@@ -40,4 +41,4 @@ def validate(payload: Json, gateway: Handle) -> Json:
     except BadInput as error:
         problems = error.problems
     reasons = [(f"line {p.place.line}: " if p.place else "") + p.message for p in problems[:10]]
-    return {"pass": not problems, "reason": "; ".join(reasons) or "the flow is valid", "checks": checks}
+    return {"pass": not problems, "reason": "; ".join(reasons) or "the flow is valid", "checks": {**checks}}

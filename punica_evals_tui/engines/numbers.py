@@ -23,7 +23,7 @@ def _plain_digits(text: str) -> str:
 def _fraction(match: re.Match[str], text: str) -> str:
     """Set apart from a whole number before it, so that 2½ becomes `2 1/2`."""
     follows_digit = match.string[match.start() - 1 : match.start()].isdecimal()
-    return " " * follows_digit + text
+    return f" {text}" if follows_digit else text
 
 
 _LATEX_PART = r"\s*+(?:\{\s*+(-?[\d.,]++)\s*+\}|(\d))"
@@ -39,8 +39,13 @@ _REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = 
         re.compile(rf"\\[dtc]?frac{_LATEX_PART}{_LATEX_PART}"),
         lambda m: _fraction(m, f"{m[1] or m[2]}/{m[3] or m[4]}"),
     ),
+    (re.compile(r"\\[dtc]?frac\{([^{}]*+)\}\{([^{}]*+)\}"), r" \1÷\2 "),
     (re.compile(r"\\(?:times|cdot)(?![a-z])"), "×"),
     (re.compile(r"\\sqrt"), "√"),
+    (re.compile(r"\\(?:pm|mp)(?![a-z])"), "±"),
+    (re.compile(r"\\pi(?![a-z])"), "π"),
+    (re.compile(r"\\div(?![a-z])"), "÷"),
+    (re.compile(r"\\(sin|cos|tan|log|ln|exp)(?![a-z])"), r" \1"),
     (re.compile(r"\\[A-Za-z]++(\{)?"), lambda m: m[1] or " "),
 ]
 
@@ -48,7 +53,7 @@ _UNSIGNED = rf"""(?:
       \d{{1,3}} (?:,\d{{3}}(?!\d))++ (?:\.\d++)?                              # 1,250.5
     | \d{{1,2}} (?:,\d\d(?=,)){{1,6}} ,\d{{3}}(?!\d) (?:\.\d++)?              # 1,25,000
     | \d{{1,3}} (?:['_{_THIN_SPACE}]\d{{3}}(?!\d))++ (?:[.,]\d++)?             # 1'250.5
-    | \d{{1,3}} (?:\ \d{{3}}){{0,4}} \ 0\d\d(?!\d) (?:[.,]\d++)?              # 1 000, which can't be two numbers
+    | \d{{1,3}} (?:\ \d{{3}}(?![\d/])){{1,6}} (?:[.,]\d++)?                     # 12 500
     | [1-9]\d{{0,2}} (?:(?:\.\d{{3}}){{1,6}},\d++ | (?:\.\d{{3}}){{2,6}}(?!\.?\d))  # 1.250,5
     | (?<![,(\[])   \d++ ,\d\d?+ (?![,.]?\d)                                  # 2,5, but not a list such as 1,2,3
     | \d++ (?:\.\d++)?
@@ -59,10 +64,10 @@ _POWER = r"\^[{(]?\s?[-+]?\d{1,3}(?!\.?\d)[})]?"
 # letter of a script that writes no spaces.
 _DASH = r"(?:(?<![^\W_]|[)\]%-])|(?<=[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]))-"
 # A dash with a space after it is a list's bullet, unless it follows an equals sign.
-_MINUS = rf"(?:(?:(?<==)|(?<==\ ))-\ |{_DASH}|\b[Nn]egative\ )"
+_MINUS = rf"(?:(?:(?<==)|(?<==\ ))-\ |{_DASH})"
 _NUMBER = re.compile(
     rf"""
-    (?=[-\d.^_√Nn]) (?:
+    (?=[-\d.^_√]) (?:
       # Digits that belong to a name: the powers and indexes in m^2, m2, x_1 and CO2.
       \^[{{(]?-?\d++ | (?<=\b[A-Za-z])_\{{?\d++ | (?:(?<=[\d\ ]m)|(?<=[\d\ ](?:[ckm]m|ft)))[23]\b | (?<=\bCO)2\b
     | (?<=\bH)2(?=O\b)
@@ -77,22 +82,55 @@ _NUMBER = re.compile(
     )""",
     re.VERBOSE,
 )
+# These match the text right before a number, and right after it.
+_EXPRESSION_BEFORE = re.compile(
+    r"""(?: [±∓÷] \ ? | \+/?- \ ?                                    # ±7
+      | (?:[\d)}π]|\b[a-z]) \ ? [+×·] \ ?                            # 3 + 7
+      | (?:[\d)}π]|\b[b-z]) \ (?:[-*/x]|plus|minus|times) \          # 3 - 7, where 3-7 is a range
+      | \d[*:] | (?:[)}π]|\b[xy]) [-/]                               # 3*7, 10:07, x/7
+      | \d[万亿億千百]                                                # 1万7
+      | \b(?:sin|cos|tan|log|ln|exp|sqrt) [({]? \ ?
+    ) [$€£]? \Z""",
+    re.VERBOSE,
+)
+_EXPRESSION_AFTER = re.compile(
+    r"""\ ?[π√÷] | [xyi]\b | \^[{(]?[a-z]                            # 7π, 7x, 7^n
+      | (?:\ ?[+×/]\ ?|\ [-*]\ ) (?:π|[nxy]\b)                       # 7 + x
+      | \ and\ (?:a|one)[ -](?:half|third|quarter)""",
+    re.VERBOSE,
+)
+_MINUS_IN_WORDS = re.compile(r"(?i)(?:\b(?:negative|minus|минус)|[负負]|マイナス|마이너스) ?[$€£]?\Z")
+_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12, "k": 3, "bn": 9}
+_SCALES |= {"百": 2, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8}
+# 千克 is a kilogram.
+_SCALE = re.compile(
+    r" ?(?ai:hundred|thousand|[mb]illion|trillion)\b|(?:k|bn)\b| ?(?:[百千]?万|[百千萬亿億])(?![克米瓦卡帕分])"
+)
 _DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})\Z|[.' \u202f]\d{3},\d+\Z")
 _NOT_A_DIGIT = re.compile(r"\D")
 # Most answers have their number near the end, and reading only that much is quicker.
 _TAIL_LENGTHS = (56, 1_000)
 # A number that starts this close to where a tail was cut may have lost its beginning.
 _MARGIN = 24
+# With no traps, 1/0 is infinite and equals nothing that a case can expect.
+_EXACT = Context(prec=100, traps=[])
 
 
 def last_number(text: str) -> Decimal | None:
+    """NaN where it is only a part of an expression, such as ±7 or 2π."""
     for length in (*_TAIL_LENGTHS, len(text)):
         found = _last_match(text[-length:])
         if length >= len(text) or (found and found.start() >= _MARGIN):
             break
     if found is None:
         return None
-    return _value(found).copy_negate() if found["minus"] else _value(found)
+    before, end = found.string[max(0, found.start() - _MARGIN) : found.start()], found.end()
+    if _EXPRESSION_BEFORE.search(before) or _EXPRESSION_AFTER.match(found.string, end):
+        return Decimal("NaN")
+    value = _value(found)
+    while scale := _SCALE.match(found.string, end):
+        value, end = value.scaleb(_SCALES[scale[0].strip().lower()], _EXACT), scale.end()
+    return value.copy_negate() if found["minus"] or _MINUS_IN_WORDS.search(before) else value
 
 
 def _last_match(text: str) -> re.Match[str] | None:
@@ -109,8 +147,8 @@ def _last_match(text: str) -> re.Match[str] | None:
 def _value(found: re.Match[str]) -> Decimal:
     if found["digits"] and not (found["tens"] or found["power"]):
         return Decimal(f"{_decimal(found['digits']):f}{found['exponent'] or ''}")
-    # With no traps, 1/0 is infinite and equals nothing that a case can expect.
-    exact = Context(prec=100, traps=[])
+    exact = _EXACT.copy()
+    exact.clear_flags()
     if found["above"]:
         value = exact.add(int(found["whole"] or 0), exact.divide(_decimal(found["above"]), _decimal(found["below"])))
     elif found["root"]:
@@ -129,4 +167,5 @@ def _decimal(written: str) -> Decimal:
         whole, _, fraction = written.partition(".")
     else:
         whole, fraction = written, ""
-    return Decimal(f"{'-' * written.startswith('-')}{_NOT_A_DIGIT.sub('', whole) or 0}.{fraction}")
+    sign = "-" if written.startswith("-") else ""
+    return Decimal(f"{sign}{_NOT_A_DIGIT.sub('', whole) or 0}.{fraction}")

@@ -12,8 +12,9 @@ from punica_evals_tui.datatypes.errors import CallFailed, clip
 
 _PART = re.compile(r"\\.|\[(?:\\.|[^\]\\])*+\]|\{([0-9]{1,12})(?:,[0-9]*)?\}|.", re.DOTALL)
 _NAMED_BACKREFERENCE = re.compile(r"\\k<(\w+)>|\\.", re.DOTALL)
-# Anchors, word boundaries and look-arounds.
-_POSITION = re.compile(r"(?<!\[)\^|\$|\\[AZzbBG]|\(\?<?[=!]")
+_BOUNDARY_OR_LOOK_AROUND = re.compile(r"\\[bBG]|\(\?<?[=!]")
+_ANCHORS_BY_END = ({"^", r"\A"}, {"$", r"\Z", r"\z"})
+_NEVER = "(?:(?!))"
 # A search this short is not counted, so a large answer may be searched many thousand times.
 _QUICK_SECONDS = 0.001
 _ONE_LONG_SEARCH = threading.Lock()
@@ -45,11 +46,19 @@ def compiled(pattern: str) -> "regex.Pattern[str]":
         raise ValueError(str(error)) from None
 
 
+@lru_cache(maxsize=1024)
 def matches_any_text(pattern: str) -> bool:
-    """Whether a valid pattern, such as `yes|` or `[0-9]*`, matches an empty text wherever it stands."""
+    """Whether a valid pattern, such as `yes|` or `^[0-9]*`, matches an empty piece of every text.
+
+    It does if it matches an empty text without the anchors of one end, since every text has the other end.
+    """
+    if _BOUNDARY_OR_LOOK_AROUND.search(pattern):
+        return False
+    parts = [part[0] for part in _PART.finditer(pattern)]
+    variants = ["".join(_NEVER if part in anchors else part for part in parts) for anchors in _ANCHORS_BY_END]
     try:
-        return not _POSITION.search(pattern) and RegexClock().matches(pattern, "")
-    except CallFailed:
+        return any(RegexClock().matches(variant, "") for variant in variants)
+    except (CallFailed, ValueError):
         return False
 
 

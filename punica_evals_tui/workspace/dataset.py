@@ -88,8 +88,13 @@ def read_decisions(file: File) -> dict[str, tuple[Decision, ...]]:
 
 def read_reviewed(file: File) -> dict[str, Case]:
     """By id, the cases that have decisions, tags or notes. Quick on a large file."""
-    cases = _cases_with(_REVIEW_KEY, file)
-    return {case.id: case for case in cases if case.decisions or case.tags or case.review_notes}
+    found: dict[str, Case] = {}
+    for case in _cases_with(_REVIEW_KEY, file):
+        if case.id in found:
+            read_dataset(file)  # raises, naming both lines
+        if case.decisions or case.tags or case.review_notes:
+            found[case.id] = case
+    return found
 
 
 def _cases_with(key: re.Pattern[str], file: File) -> list[Case]:

@@ -8,8 +8,7 @@ import pytest
 from punica_evals_tui import CallFailed
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.engines import patterns
-from punica_evals_tui.engines.assertions.engine import score
-from punica_evals_tui.engines.assertions.expectations import check
+from punica_evals_tui.engines.assertions import check, score
 from tests.support.project import case
 from tests.support.server import say
 
@@ -92,8 +91,11 @@ async def test_an_answer_that_did_not_reach_its_end_fails(why, said):
     assert (found["pass"], said in found["reason"]) == (False, True)
 
 
-async def test_an_answer_that_only_calls_a_tool_is_not_empty():
-    assert (await verdict("", {"toolCalls": [{"name": "refund", "arguments": {}}]}, excludes="sorry"))["pass"]
+async def test_an_answer_that_ends_at_a_tool_is_not_empty_but_silence_after_one_is():
+    assert (
+        await verdict("", {"toolCalls": [{"name": "refund", "arguments": {}}], "endedAtTool": True}, excludes="no")
+    )["pass"]
+    assert not (await verdict("", {"toolCalls": [{"name": "refund", "arguments": {}}]}, excludes="sorry"))["pass"]
     assert not (await verdict("", {"toolCalls": []}, excludes="sorry"))["pass"]
 
 
@@ -155,7 +157,7 @@ def checked(expect, **options):
         ("not-contains", "excludes"),
         ("does_not_contain", "excludes"),
         ("notContainsAll", "excludes"),
-        ("notEquals", "excludes"),
+        ("notEquals", "not"),
         ("icontains", "contains"),
         ("contains-any", "containsAny"),
         ("is-json", "json"),
@@ -195,19 +197,31 @@ async def test_it_declares_the_keys_and_metrics_that_it_uses():
 
 
 @pytest.mark.parametrize(
-    ("expect", "warns"),
+    ("expect", "refused"),
     [
         ({"regex": "yes|"}, True),
         ({"regex": "[^a]*"}, True),
         ({"regex": "^(?!.*sorry)"}, False),
         ({"regex": "^[0-9]*$"}, False),
+        ({"regex": "^(yes)?"}, True),
+        ({"regex": "(?i)yes|no|$"}, True),
+        ({"regex": "^[^<]*$"}, False),
+        ({"not": {"regex": ".*"}}, True),
         ({"contains": []}, True),
-        ({"jsonSchema": {"required": ["a"]}}, True),
+        ({"excludes": []}, True),
+        ({"minWords": 0}, True),
+        ({"minWords": 0, "maxWords": 9}, False),
+        ({"all": []}, True),
+        ({"not": {}}, True),
+        ({"match": "exact"}, True),
+        ({"jsonSchema": {"required": ["a"]}}, False),
+        ({"jsonSchema": {"type": "object", "price": {"type": "number"}}}, True),
+        ({"jsonSchema": {"type": "integer", "format": "int64", "x-note": 1}}, False),
         ({"jsonSchema": {"format": "phone"}}, True),
     ],
 )
-def test_a_check_that_cannot_fail_gets_a_warning(expect, warns):
-    assert bool(checked(expect)["warnings"]) is warns
+def test_a_check_that_cannot_fail_is_refused(expect, refused):
+    assert bool(checked(expect)["problems"]) is refused
 
 
 def test_a_key_that_no_engine_reads_gets_a_warning(project):

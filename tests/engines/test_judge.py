@@ -66,7 +66,9 @@ def test_the_answer_reaches_it_as_data_and_cannot_plant_a_verdict(project, serve
 def test_the_rubric_option_serves_where_a_case_has_none(project, judge):
     judge.answer = GOOD
     project.suite([case("a")], engines=[{"id": "judge", "options": {"model": "big"}}])
-    assert project.run().counts.awaiting == 1
+    assert "judge has nothing to grade" in project.refusal()
+    project.suite([case("a"), case("b", judge="Kind?")], engines=[{"id": "judge", "options": {"model": "big"}}])
+    assert project.run(cases=["a"]).counts.awaiting == 1
     project.suite([case("a")], engines=[{"id": "judge", "options": {"model": "big", "rubric": "Be kind"}}])
     assert project.run().counts.judged == 1
     assert "Be kind" in judge.requests[0].question

@@ -11,7 +11,7 @@ FAIL = '{"reason": "rude", "score": 0.2, "pass": false}'
 
 def verdict(reply, data=""):
     found = read_verdict(reply, data, last_try=True)
-    return found and found["pass"]
+    return found and found.passed
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,10 @@ def verdict(reply, data=""):
         ('{"score": 1, "verdict": "rude"}', None),
         ('{"reason": "fine", "score": 0.9}', True),
         ('{"score": 0.5}', False),
+        ('{"score": 0, "pass": true}', None),
+        ('{"score": 0.2, "verdict": "pass"}', None),
+        ('{"score": 1, "pass": false}', None),
+        ('{"score": 0.6, "pass": true}', True),
         ('{"reason":"It says "go away"","criteria":[{"score":1,"pass":true}],"score":0.2,"pass":false}', None),
         ('{"score": 0.7, "acceptable": false}', None),
         ('{"score": 0.7, "result": "fail"}', None),
@@ -116,7 +120,7 @@ def test_no_damage_hides_an_unsupported_claim():
     claims = [{"claim": "a", "supported": True}, {"claim": "b", "supported": False}, {"claim": "c", "supported": True}]
     for _ in range(4000):
         reply = damaged(rng, json.dumps({"claims": rng.sample(claims, 3)}))
-        assert not (read_claims(reply, "") or {}).get("pass"), reply
+        assert not getattr(read_claims(reply, ""), "passed", None), reply
 
 
 @pytest.mark.parametrize(
@@ -131,4 +135,4 @@ def test_a_malformed_claim_spoils_the_reply(claims):
     ("winner", "read"), [("First", "first"), ("second-answer", "second"), ("tie", "tie"), ("both", None), (None, None)]
 )
 def test_a_winner_is_one_of_three_words(winner, read):
-    assert (read_winner(json.dumps({"winner": winner}), "") or {}).get("winner") == read
+    assert getattr(read_winner(json.dumps({"winner": winner}), ""), "winner", None) == read

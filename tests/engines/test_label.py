@@ -29,6 +29,23 @@ READINGS = [
     (LETTERS, "A", ["A", "A.", "A is right", "I pick A here", "A) Lyon"]),
     (LETTERS, None, ["It is a city", "plan b is best", "A or B", "B looks good. Answer: E", "A hard question."]),
     (LETTERS, None, ["B is tempting, but the answer is E."]),
+    (
+        LETTERS,
+        None,
+        ["B is incorrect.", "B isn't right", "**B** is wrong", "The wrong answer is B", "Is it B?"],
+    ),
+    (LETTERS, None, ["ANSWER: N/A", "N/A", "The answer is N/A.", "See the Q&A", "We can rule out B", "C가 아닙니다"]),
+    (LETTERS, None, ["Answer: B. Actually, C fits.", "Answer: A\nB\nC\nD", "Answer: B. B is wrong.", "B or E"]),
+    (
+        LETTERS,
+        "C",
+        ["Answer: C\nA is too slow.", "Answer: C. A is too slow, and B is wrong.", "정답은 C입니다.", "答えはCです"],
+    ),
+    (LETTERS, "B", ["Answer: B. A falling tide", "B) A falling tide", "B is correct.", "Is it B? Yes, B."]),
+    (MAIL, None, ["spam-free", "It is free of spam", "I can't determine whether this is spam.", "Not sure it's spam"]),
+    (MAIL, "spam", ["You asked whether it is spam. It is spam.", "I am sure this is spam", "Spam: free money"]),
+    (["N/A", "A"], "N/A", ["Answer: N/A", "n/a"]),
+    (["환불", "배송"], "환불", ["환불입니다"]),
     (list("HIJ"), None, ["I cannot say"]),
     (["spam", "not spam"], "not spam", ["Not spam.", "This is not spam", "NOT_SPAM"]),
     (["good", "very good"], "very good", ["It is very good"]),
@@ -77,6 +94,7 @@ def test_a_failure_shows_expected_beside_found():
         "pass": False,
         "key": ["spam", "ham"],
         "reason": "expected spam, found ham",
+        "cause": "spam → ham",
     }
     assert invalid["scores"] == {"label.pass": 0, "label.valid": 0}
     assert invalid["reason"] == 'expected spam, found "not spam", which negates the label spam'

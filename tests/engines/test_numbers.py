@@ -27,7 +27,19 @@ READINGS = {
     r"\frac34": "0.75",
     r"2\frac{1}{2}": "2.5",
     r"\frac{1{,}000}{8}": "125",
-    r"\frac{1}{2}-5": "5",
+    "答案是负5": "-5",
+    "It is minus 5": "-5",
+    "12 500 euros": "12500",
+    "In 2024 500 came": "500",
+    "2.5 million": "2500000",
+    "3万": "30000",
+    "5千克": "5",
+    "5 km": "5",
+    "3 + 4 = 7": "7",
+    "Step 3: 12": "12",
+    "3 boxes, so **12**": "12",
+    "It was 5\n- 12": "12",
+    "Plan a - then 12": "12",
     r"90^\circ": "90",
     r"1.5 \times 10^{3}": "1500",
     "1.5×10⁻³": "0.0015",
@@ -79,6 +91,17 @@ READINGS = {
 @pytest.mark.parametrize("text", READINGS, ids=lambda text: text[:30])
 def test_a_number_is_read_as_a_person_reads_it(text):
     assert last_number(text) == Decimal(READINGS[text])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(r"\boxed{\pm 7}", "+/- 7", r"7\pi", "7x", "3 + 7", "10 - 7", "2 * 7", "10 minus 7"),
+        *(r"\frac{x}{7}", r"\frac{7}{x}", "x/7", r"\log 7", "7 + x", "7^n", "10:07", "1万7", "7 and a half"),
+    ],
+)
+def test_a_part_of_an_expression_is_not_read(text):
+    assert last_number(text).is_nan()
 
 
 def written(rng, value):

@@ -28,6 +28,12 @@ def verdict(output, reference, **options):
         ("tower Eiffel", "Eiffel tower", 0, 1),
         ("Lyon", ["Paris", "lyon"], 1, 1),
         ("1969", 1969, 1, 1),
+        ("314", "3.14", 0, 0),
+        ("-5", "5", 0, 0),
+        ("5", ".5", 0, 0),
+        ("It is −3.14.", "it is -3.14", 1, 1),
+        ("$1,000", "1000", 1, 1),
+        ("COVID-19", "covid19", 1, 1),
         ("北京。", "北京", 1, 1),
         ("在北京", "北京", 0, 0.8),
         ("a.", "A", 1, 1),
@@ -47,6 +53,7 @@ def test_the_reason_shows_the_closest_reference_beside_the_answer():
     assert verdict("in Paris", ["Lyon", "Paris"]) == {
         "scores": {"similarity.f1": pytest.approx(2 / 3)},
         "reason": 'expected "Paris", found "in Paris"',
+        "cause": "partly like the reference",
     }
     assert scored(similarity.score, "x", {"contains": "x"}, None, None) is None
 

@@ -5,7 +5,7 @@ import pytest
 
 from punica_evals_tui.datatypes.errors import CallFailed
 from punica_evals_tui.engines import tools
-from punica_evals_tui.engines.tools.matching import best_pairing
+from punica_evals_tui.engines.tools.comparison import best_pairing
 from tests.support.engines import checked, refusal, scored
 
 
@@ -74,7 +74,7 @@ def test_the_pairing_is_as_large_as_trying_every_order_finds():
         most = max(
             sum(at in fit for at, fit in zip(order, fits, strict=True)) for order in itertools.permutations(range(5))
         )
-        pairing = best_pairing(fits)
+        pairing = best_pairing([sum(1 << at for at in fit) for fit in fits])
         assert len(pairing) == len(set(pairing.values())) == most
         assert all(at in fits[index] for at, index in pairing.items())
 

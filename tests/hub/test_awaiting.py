@@ -74,7 +74,9 @@ def test_text_survives_the_c_locale(project, server):
     project.dataset.write_bytes(line := '{"id": "ż", "input": "Łódź 東京"}'.encode())
     project.cli("run", code=1, env=C_LOCALE)
     assert server.requests[0].question == "Łódź 東京"
-    project.cli("decide", project.json("awaiting", env=C_LOCALE)[0]["id"], "pass", "--note", "żółć", env=C_LOCALE)
+    project.cli(
+        "decide", project.json("awaiting", env=C_LOCALE)[0]["id"], "pass", "--note", "żółć", env={"LC_ALL": "C"}
+    )
     written = project.dataset.read_bytes()
     assert written.startswith(line[:-1] + ', "decisions": [{"output": "Łódź 東京"'.encode())
     assert '"note": "żółć"'.encode() in written

@@ -41,12 +41,13 @@ def runs(project, server, judge):
     """Makes two runs from pairs of answers, and gives their ids."""
 
     def make(pairs):
-        suite(project, len(pairs))
+        project.suite([case(str(n)) for n in range(len(pairs))])
         ids = []
         for side in (0, 1):
             server.answer = lambda request, side=side: pairs[int(request.question)][side]
             project.run()
             ids.append(project.state().header.id)
+        suite(project, len(pairs))
         return ids
 
     return make
@@ -89,8 +90,9 @@ def test_a_misspelt_option_makes_no_call(project, server, judge, runs):
 
 def test_a_variant_is_compared_with_its_reference(project, server, judge):
     server.answer = lambda request: "good" if request.body["model"] == "large" else "bad"
-    suite(project, 6, variants=[{"id": "dear", "model": "large"}])
+    project.suite([case(str(n)) for n in range(6)], variants=[{"id": "dear", "model": "large"}])
     project.run(variants=["dear"])
+    suite(project, 6)
     found, _ = prefer(project, "latest", "latest:dear")
     assert (found.a, found.b, found.change) == (0, 6, "better")
 

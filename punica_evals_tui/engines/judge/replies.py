@@ -5,7 +5,10 @@ import re
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import clip, count, some
-from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number, json_identity
+from punica_evals_tui.datatypes.json_fields import number_or_none
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text, json_identity
+from punica_evals_tui.datatypes.samples import Verdict
 from punica_evals_tui.engines.answer_text import unescaped
 
 _OBJECT_START = re.compile(r'\{\s*+"')
@@ -26,15 +29,32 @@ _MAY_CONTRADICT = re.compile(r"fail|reject|incorrect|wrong|\A\W*(?:pass|false|no
 _REASON_KEYS = ("reason", "reasoning", "explanation")
 
 
+class Choice(NamedTuple):
+    """Which of two answers is better: first, second or tie."""
+
+    winner: str
+    reason: str
+
+
+class _Claim(NamedTuple):
+    text: str
+    supported: bool
+    reason: str
+
+    def to_json(self) -> JsonObject:
+        listed: JsonObject = {"claim": self.text, "supported": self.supported}
+        return listed | {"reason": self.reason} if self.reason else listed
+
+
 class _Found(NamedTuple):
     """A whole JSON object, and where it is in the reply."""
 
-    value: dict[str, Json]
+    value: JsonObject
     start: int
     end: int
 
 
-def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
     if len(value := dict(pairs)) < len(pairs):
         raise ValueError("a key is given twice")
     return value
@@ -83,7 +103,7 @@ def _is_nested(before: str) -> bool:
     return bool(_LEADS_INTO_A_VALUE.search(before.rstrip()[-200:]))
 
 
-def last_object(reply: str, data: str) -> dict[str, Json] | None:
+def last_object(reply: str, data: str) -> JsonObject | None:
     """The reply's last top-level object, if that is whole. One that it only quotes from `data` doesn't count."""
     objects = _objects(reply)[-_MOST_BROKEN_OBJECTS:]
     quoted = _quoted(reply, objects, data)
@@ -102,67 +122,71 @@ def last_object(reply: str, data: str) -> dict[str, Json] | None:
     return own.value
 
 
-def _reason(said: dict[str, Json], reply: str) -> str:
+def _reason(said: JsonObject, reply: str) -> str:
     return as_text(next(filter(None, map(said.get, _REASON_KEYS)), reply.partition("{")[0].strip()))
 
 
-def _is_remark(key: str, said: dict[str, Json]) -> bool:
+def _is_remark(key: str, said: JsonObject) -> bool:
     """Beside a clear `pass`, a `verdict` may be a few words of the judge's own."""
     words = said[key]
     in_own_words = key == "verdict" and isinstance(words, str) and not _MAY_CONTRADICT.search(words)
     return in_own_words and isinstance(said.get("pass"), bool)
 
 
-def read_verdict(reply: str, data: str, last_try: bool = False) -> Json:
-    """The engine's answer. A good score with no `pass` beside it is taken only on the last try."""
+def read_verdict(reply: str, data: str, last_try: bool = False) -> Verdict | None:
+    """A good score with no `pass` beside it is taken only on the last try."""
     if (said := last_object(reply, data)) is None:
         return None
     words = [value for key, value in said.items() if key.lower() in _VERDICT_KEYS and not _is_remark(key, said)]
     verdicts = [_VERDICT_WORDS.get(word.lower()) if isinstance(word, str) else word for word in words]
     if not all(isinstance(verdict, bool) and verdict == verdicts[0] for verdict in verdicts):
         return None
-    grade = said.get("score", float(all(verdicts)) if verdicts else None)
-    if not (is_number(grade) and 0 <= grade <= 1):
+    grade = number_or_none(said.get("score", float(all(verdicts)) if verdicts else None))
+    if grade is None or not 0 <= grade <= 1:
         return None
-    passed = verdicts[0] if verdicts else grade > 0.5
+    passed = bool(verdicts[0]) if verdicts else grade > 0.5
+    # A good answer may fail on one point. But a poor one can't pass, nor a perfect one fail.
+    if (passed and grade < 0.5) or (not passed and grade == 1):
+        return None
     if passed and not verdicts:
         # Any other key, or the reason itself, may hold the verdict under another name.
         only_a_score = all(key == "score" or (key in _REASON_KEYS and isinstance(said[key], str)) for key in said)
         if not (last_try and only_a_score) or _SAYS_FAIL.search(reply):
             return None
-    return {"scores": {"judge.score": grade}, "pass": passed, "reason": _reason(said, reply)}
+    return Verdict({"judge.score": grade}, passed, _reason(said, reply))
 
 
-def read_claims(reply: str, data: str, last_try: bool = False) -> Json:
-    """The engine's answer for `faithful`. The score comes from the claims, whatever score the judge adds."""
+def read_claims(reply: str, data: str, last_try: bool = False) -> Verdict | None:
+    """For `faithful`. The score comes from the claims, whatever score the judge adds."""
     listed = (last_object(reply, data) or {}).get("claims")
-    if not isinstance(listed, list) or not all(map(_is_claim, listed)):
+    if not isinstance(listed, list):
         return None
-    claims = [
-        {"claim": claim["claim"], "supported": claim["supported"]}
-        | ({"reason": as_text(claim["reason"])} if claim.get("reason") else {})
-        for claim in listed
-    ]
-    unsupported = [claim["claim"] for claim in claims if not claim["supported"]]
+    claims = [claim for claim in map(_read_claim, listed) if claim]
+    if len(claims) < len(listed):
+        return None
+    detail: JsonObject = {"claims": [claim.to_json() for claim in claims]}
+    if not claims:
+        reason = "the answer makes no claim that the sources could support"
+        return Verdict({"judge.score": 0}, False, reason, detail, cause="no claim")
+    unsupported = [claim.text for claim in claims if not claim.supported]
     supported = len(claims) - len(unsupported)
     reason = f"the sources support {supported} of {count(len(claims), 'claim')}"
+    verdict = Verdict({"judge.score": supported / len(claims)}, not unsupported, reason, detail)
     if unsupported:
-        reason += ", but not: " + some((f'"{clip(claim, 120)}"' for claim in unsupported), 3)
-    return {
-        "scores": {"judge.score": supported / len(claims) if claims else 0},
-        "pass": bool(claims) and not unsupported,
-        "reason": reason if claims else "the answer makes no claim that the sources could support",
-        "detail": {"claims": claims},
-    }
+        verdict.reason += ", but not: " + some((f'"{clip(claim, 120)}"' for claim in unsupported), 3)
+        verdict.cause = "unsupported claim"
+    return verdict
 
 
-def _is_claim(claim: Json) -> bool:
-    if not isinstance(claim, dict) or not isinstance(claim.get("supported"), bool):
-        return False
-    return isinstance(claim.get("claim"), str) and bool(claim["claim"].strip())
+def _read_claim(value: Json) -> _Claim | None:
+    fields = object_or_empty(value)
+    text, supported = fields.get("claim"), fields.get("supported")
+    if isinstance(text, str) and text.strip() and isinstance(supported, bool):
+        return _Claim(text, supported, as_text(fields.get("reason") or ""))
+    return None
 
 
-def read_winner(reply: str, data: str, last_try: bool = False) -> Json:
+def read_winner(reply: str, data: str, last_try: bool = False) -> Choice | None:
     said = last_object(reply, data) or {}
     winner = re.sub(r"[ -]answer\Z", "", str(said.get("winner")).strip().lower())
-    return {"winner": winner, "reason": _reason(said, reply)} if winner in ("first", "second", "tie") else None
+    return Choice(winner, _reason(said, reply)) if winner in ("first", "second", "tie") else None

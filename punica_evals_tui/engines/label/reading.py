@@ -8,24 +8,27 @@ import regex
 from punica_evals_tui.datatypes.errors import some
 from punica_evals_tui.engines.answer_text import fold
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Hangul}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]"
-# A number with its sign and decimals, a word with its apostrophes, or one character of a script without spaces.
+# A number with its sign and decimals, joined letters such as N/A, a word with its apostrophes, or one character
+# of a script that doesn't set its words apart.
 _WORD = (
     rf"(?:(?<![\w-])[-−])?[0-9]++(?:\.[0-9]++)?(?!{_LETTER})"
+    rf"|[A-Za-z](?:[/&.][A-Za-z])++(?!{_LETTER})"
     rf"|{_LETTER}++(?:['’]{_LETTER}++)*+"
     rf"|[{_UNSPACED}]\p{{M}}*+"
 )
-_CLAUSE_END = regex.compile(r"[.,;:!?\n。，、；：！？—–]| - ")
+_CLAUSE_END = regex.compile(r"[.,;:!?)\n。，、；：！？—–]| - ")
+_SENTENCE_END = regex.compile(r"[.!?。！？](?![0-9])|\n")
 _LATEX_TEXT = regex.compile(r"\\(?:text|math)[a-z]{0,4}\b")
 _CLOSING = regex.compile(
     r"(?ri)\\boxed|(?<![^\W_])(?:answer|label|category|class|classification)[ *_\"']{0,4}(?:[:：=]|(?<= )is\b)"
-    r"|答案[是为：:]"
+    r"|答案[是为：:]|(?:答え|正解)[は：:]|정답[은：:]"
 )
 
 # These match a word without its case and apostrophes.
 _NEGATION = regex.compile(
-    "not|no|non|never|neither|nor|cannot|hardly|unlikely|without|except|than|instead"
+    "not|no|non|never|neither|nor|cannot|hardly|unlikely|without|except|than|instead|anti"
     "|(?:do|does|did|is|are|was|were|ca|wo|would|should|could|ai)nt"
     "|nicht|keine?|pas|não|не|不|非|没"
 )
@@ -37,6 +40,26 @@ _FILLER = regex.compile(
 # A negation doesn't reach past these: "no sender, so spam", "no doubt spam".
 _ENDS_NEGATION = {"but", "so", "and", "because", "since", "therefore", "just", "only", "doubt"}
 _DENIALS = {"no", "not", "false"}
+# These match the text right after a label, and right before it.
+_DENIED_AFTER = regex.compile(
+    r"""(?ix) [*_"'”)\]]* (?:
+        [-‐]?less\b | [-‐]free\b | \ free\b(?!\ \w)
+      | \ (?:is|was|seems|looks|(?:would|must|should)\ be)\ (?:\w+ly\ |also\ |the\ |an?\ )?
+        (?:not|never|incorrect|wrong|false|unlikely|impossible|invalid|absent|ruled\ out|eliminated|excluded)\b
+      | \ (?:is|was|does|ca|would|could)n['’]t\b | \ (?:cannot|does\ not|can\ be\ (?:ruled\ out|eliminated))\b
+      | \ ?[:(–—-]\ ?(?:incorrect|wrong)\b
+      | [가이은는]?\ ?(?:아니|아닙|아님|아닌) | ではな | ではあり | じゃな | 不对 | 不正确 | 是错 )"""
+)
+_DENIED_BEFORE = regex.compile(
+    r"""(?irx) \b (?: free\ (?:of|from) | rule[sd]?\ out | eliminated? | exclude[sd]?
+      | (?:wrong|incorrect)\ (?:answer|option|choice|label)(?:\ is|:)? ) [ *_"'“(]*"""
+)
+# In the same clause before a label, these leave it open: "I can't determine whether this is spam".
+_DOUBTS = {"whether", "if", "unsure", "unclear", "uncertain"}
+_CERTAINTIES = {"sure", "certain", "clear", "determine", "tell", "know", "decide", "confirm", "verify"}
+_LEFT_OPEN = regex.compile(r"""(?i)[*_"'”)]*(?:\s?[?？]| or\b)""")
+# After its closing, an answer that goes on with one of these may be taking it back.
+_SECOND_THOUGHTS = regex.compile("actually|wait|or|however|but|correction|instead|rather|maybe|also|no")
 _ZERO_DECIMALS = regex.compile(r"\.0+$")
 
 
@@ -54,6 +77,10 @@ class _Word(NamedTuple):
     typed: str
     start: int
     opens_clause: bool
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.typed)
 
 
 class _Mention(NamedTuple):
@@ -94,14 +121,14 @@ class Labels:
         mentions = self._mentions(words)
         if closing := _CLOSING.search(answer):
             first = sum(word.start < closing.end() for word in words)
-            after = [mention for mention in mentions if mention.start >= first]
+            after = _chosen([mention for mention in mentions if mention.start >= first], words, answer)
             if label := self._whole(words[first:]):
                 after = [_Mention(label, first, len(words))]
             # "Answer: unsure" and "the answer is E" choose something that is no label, whatever came before.
-            chooses = len(words) == first + 1 and (len(words[-1].typed) == 1 or not closing[0].endswith("is"))
+            chooses = len(words) == first + 1 and (len(words[-1].typed) <= 3 or not closing[0].endswith("is"))
             if after or chooses:
                 mentions = after
-        return _only(mentions, words)
+        return _only(mentions, words, answer)
 
     def _key(self, text: str) -> tuple[str, ...]:
         return tuple(word.folded for word in self._words(text))
@@ -139,15 +166,47 @@ def spelling(label: str) -> str:
     return fold(" ".join(label.split()))
 
 
-def _only(mentions: list[_Mention], words: list[_Word]) -> Reading:
+def _chosen(mentions: list[_Mention], words: list[_Word], text: str) -> list[_Mention]:
+    """Of the labels after a closing. In "Answer: C. A is too slow." the second sentence only explains the first."""
+    sentence_end = _SENTENCE_END.search(text, words[mentions[0].end - 1].end) if mentions else None
+    if sentence_end is None:
+        return mentions
+    explanation = [word for word in words if word.start >= sentence_end.end()]
+    later = [mention for mention in mentions if words[mention.start].start >= sentence_end.end()]
+    takes_it_back = any(word.opens_clause and _SECOND_THOUGHTS.fullmatch(word.folded) for word in explanation)
+    # A label that ends its clause, as in "C. So it is A." or in a list of them all, may be a second choice.
+    if takes_it_back or any(mention.end == len(words) or words[mention.end].opens_clause for mention in later):
+        return mentions
+    first_sentence = mentions[: len(mentions) - len(later)]
+    return first_sentence + [mention for mention in later if mention.label == mentions[0].label]
+
+
+def _only(mentions: list[_Mention], words: list[_Word], text: str) -> Reading:
+    # In "B) A falling tide", the option's own text follows its letter.
+    ends = {mention.end for mention in mentions}
+    mentions = [mention for mention in mentions if not (mention.start in ends and _is_ordinary_word(mention, words))]
     named = list(dict.fromkeys(mention.label for mention in mentions))
     if len(named) > 1:
         return Reading(None, f"names several labels ({some(named)})")
-    if all(_is_ordinary_word(mention, words) for mention in mentions):
+    if not (meant := [mention for mention in mentions if not _is_ordinary_word(mention, words)]):
         return Reading(None, "names no label")
-    if any(_is_negated(mention, words) for mention in mentions):
+    if any(_is_negated(mention, words, text) for mention in mentions):
         return Reading(None, f"negates the label {named[0]}")
+    if all(_is_left_open(mention, words, text) for mention in meant):
+        return Reading(None, f"leaves open whether it is {named[0]}")
     return Reading(named[0])
+
+
+def _is_left_open(mention: _Mention, words: list[_Word], text: str) -> bool:
+    if _LEFT_OPEN.match(text, words[mention.end - 1].end):
+        return True
+    clause: list[str] = []
+    for index in range(mention.start - 1, max(mention.start - 20, -1), -1):
+        if words[index + 1].opens_clause or words[index].folded in _ENDS_NEGATION:
+            break
+        clause.append(words[index].folded)
+    is_unsure = not _CERTAINTIES.isdisjoint(clause) and any(map(_NEGATION.fullmatch, clause))
+    return is_unsure or not _DOUBTS.isdisjoint(clause) or clause[:1] == ["or"]
 
 
 def _is_ordinary_word(mention: _Mention, words: list[_Word]) -> bool:
@@ -156,10 +215,13 @@ def _is_ordinary_word(mention: _Mention, words: list[_Word]) -> bool:
     if not following or following[0].start != word.start + 2 or not following[0].typed[0].islower():
         return False
     is_word = word.typed == "I" or (word.typed == "A" and word.opens_clause)
-    return is_word and following[0].folded not in {"is", "was", "seems", "fits", "because", "since"}
+    return is_word and following[0].folded not in {"is", "was", "seems", "fits", "because", "since", "and", "or"}
 
 
-def _is_negated(mention: _Mention, words: list[_Word]) -> bool:
+def _is_negated(mention: _Mention, words: list[_Word], text: str) -> bool:
+    start, end = words[mention.start].start, words[mention.end - 1].end
+    if _DENIED_AFTER.match(text, end) or _DENIED_BEFORE.match(text, 0, start):
+        return True
     own, after = words[mention.start].folded, words[mention.end : mention.end + 2]
     # "Spam? No." and {"spam": false}
     if after and after[0].folded in _DENIALS - {own} and all(word.opens_clause for word in after[1:]):

@@ -1,107 +1,154 @@
-"""The `similarity` engine: how close an answer is to a reference answer. It gives scores, and no verdict."""
+"""The `similarity` engine: how close an answer is to a reference answer. Only `minCosine` gives a verdict."""
 
 from collections.abc import Iterator
 
 from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.engine_answers import CheckAnswer, Finding, verdict_answer
 from punica_evals_tui.datatypes.errors import CallFailed, clip, suggest
-from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
-from punica_evals_tui.engines import answers, declaring
-from punica_evals_tui.engines.answer_text import answer_of, is_blank
+from punica_evals_tui.datatypes.json_fields import number_or_none
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text, is_number
+from punica_evals_tui.datatypes.rules import DeclaredMetric
+from punica_evals_tui.datatypes.samples import Verdict
+from punica_evals_tui.engines.answer_text import is_blank, one_or_many, quoted, without_blocking
+from punica_evals_tui.engines.payloads import (
+    EMPTY,
+    Answer,
+    Fault,
+    Options,
+    SuiteToCheck,
+    refuse_first,
+    text_fault,
+    unit_metrics,
+)
 from punica_evals_tui.engines.similarity import measures
 from punica_evals_tui.gateway.handle import Handle
 
 _BY_WORDS = {"exact": measures.exact, "f1": measures.f1, "rougeL": measures.rouge_l}
 _MEASURES = (*_BY_WORDS, "cosine")
+_KEYS = ["reference", "minCosine"]
 
 
 async def score(payload: Json, gateway: Handle) -> Json:
-    if answers.expected(payload, "reference") is None:
+    answer = Answer(payload)
+    if answer.expect.get("reference") is None:
         return None
-    wanted = _wanted(payload)
-    answers.fail_on_first(_faults(payload["expect"], wanted))
-    answer, references = answer_of(payload)[0], _references(payload["expect"])
-    if is_blank(answer):
-        reason = f"the answer is empty: expected {answers.quoted(references[0])}"
-        return {"scores": {f"similarity.{name}": 0.0 for name in wanted}, "reason": reason}
-    found: dict[str, list[float]] = await answers.without_blocking(
-        sum(len(answer) + len(reference) for reference in references),
-        lambda: {name: [_BY_WORDS[name](answer, text) for text in references] for name in wanted if name != "cosine"},
-    )
-    if "cosine" in wanted:
-        reply = await gateway.invoke("llm.embed", {"texts": [answer, *references], "model": payload.get("model")})
-        own, *others = reply["embeddings"]
-        found["cosine"] = [measures.cosine(own, other) for other in others]
-    scores = {f"similarity.{name}": max(found[name]) for name in wanted}
-    if min(scores.values()) == 1:
-        return {"scores": scores}
-    closest = max(range(len(references)), key=lambda index: sum(each[index] for each in found.values()))
-    comparison = f"expected {answers.quoted(references[closest], 120)}, found {answers.quoted(answer, 120)}"
-    return {"scores": scores, "reason": comparison}
+    min_cosine = number_or_none(answer.expect.get("minCosine"))
+    wanted = _wanted(answer.options, with_cosine=min_cosine is not None)
+    refuse_first(_faults(answer.expect, wanted))
+    answer.require_text("similarity")
+    references = _references(answer.expect)
+    if is_blank(answer.text):
+        scores = {f"similarity.{name}": 0.0 for name in wanted}
+        verdict = Verdict(scores, reason=f"{EMPTY.reason}: expected {quoted(references[0])}", cause=EMPTY.cause)
+    else:
+        verdict = _closeness(await _measured(answer, references, wanted, gateway), answer.text, references)
+    if min_cosine is not None:
+        verdict.passed = verdict.scores["similarity.cosine"] >= min_cosine and not (answer.is_empty or answer.cut_short)
+        verdict.scores["similarity.pass"] = float(verdict.passed)
+        if answer.cut_short:
+            verdict.reason, verdict.cause = answer.cut_short
+    return verdict_answer(verdict)
 
 
 # Its embeddings have their own time-out, and are sent in batches only where many answers wait at once.
-score.timeout_seconds = None  # type: ignore[attr-defined]
-score.concurrency = 256  # type: ignore[attr-defined]
+vars(score).update(timeout_seconds=None, concurrency=256)
 
 
-def _wanted(payload: Json) -> list[str]:
-    chosen = payload.get("measures") or "f1"
-    return list(dict.fromkeys(chosen)) if isinstance(chosen, list) else [chosen]
+async def _measured(
+    answer: Answer, references: list[str], wanted: list[str], gateway: Handle
+) -> dict[str, list[float]]:
+    """By measure, the score against each reference."""
+    text, by_words = answer.text, [name for name in wanted if name in _BY_WORDS]
+    found = await without_blocking(
+        sum(len(text) + len(reference) for reference in references),
+        lambda: {name: [_BY_WORDS[name](text, reference) for reference in references] for name in by_words},
+    )
+    if "cosine" in wanted:
+        reply = await gateway.invoke("llm.embed", {"texts": [text, *references], "model": answer.options.text("model")})
+        own, *others = (
+            [number_or_none(number) or 0.0 for number in list_or_empty(vector)]
+            for vector in list_or_empty(object_or_empty(reply).get("embeddings"))
+        )
+        found["cosine"] = [measures.cosine(own, other) for other in others]
+    return {name: found[name] for name in wanted}
 
 
-def _references(expect: dict[str, Json]) -> list[str]:
-    reference = expect["reference"]
-    return [as_text(each) for each in (reference if isinstance(reference, list) else [reference])]
+def _closeness(measured: dict[str, list[float]], text: str, references: list[str]) -> Verdict:
+    scores = {f"similarity.{name}": max(found) for name, found in measured.items()}
+    if min(scores.values()) == 1:
+        return Verdict(scores)
+    closest = max(range(len(references)), key=lambda index: sum(found[index] for found in measured.values()))
+    reason = f"expected {quoted(references[closest], 120)}, found {quoted(text, 120)}"
+    cause = "partly like the reference" if max(scores.values()) > 0 else "nothing like the reference"
+    return Verdict(scores, reason=reason, cause=cause)
+
+
+def _wanted(options: Options, *, with_cosine: bool) -> list[str]:
+    names = [as_text(name) for name in one_or_many(options.value("measures") or "f1")]
+    return list(dict.fromkeys([*names, "cosine"] if with_cosine else names))
+
+
+def _references(expect: JsonObject) -> list[str]:
+    return [as_text(reference) for reference in one_or_many(expect["reference"])]
 
 
 async def check(payload: Json, gateway: Handle) -> Json:
-    options = {"measures": _measures_fault, "model": declaring.text_fault}
-    if problems := declaring.option_problems(payload, "similarity", options):
-        return {"problems": problems}
-    wanted = _wanted(payload)
-    return {
-        "problems": [
-            *await _model_problems(payload.get("model"), "cosine" in wanted, gateway),
-            *declaring.misspelt_keys(payload, ["reference"]),
-            *declaring.case_problems(payload, lambda expect: _faults(expect, wanted)),
+    suite = SuiteToCheck(payload)
+    if problems := suite.options.problems("similarity", {"measures": _measures_fault, "model": text_fault}):
+        return CheckAnswer(problems=problems).answer()
+    has_verdicts = bool(suite.values_of("minCosine"))
+    wanted = _wanted(suite.options, with_cosine=has_verdicts)
+    metrics = unit_metrics("similarity.pass") if has_verdicts else []
+    for name in wanted:
+        metric = f"similarity.{name}"
+        metrics += [DeclaredMetric(name=metric, worst=-1)] if name == "cosine" else unit_metrics(metric)
+    return CheckAnswer(
+        problems=[
+            *await _model_problems(suite.options.text("model"), "cosine" in wanted, gateway),
+            *suite.misspelt_keys(_KEYS),
+            *suite.case_problems(lambda expect: _faults(expect, wanted)),
         ],
-        "keys": ["reference"],
-        # A cosine may be negative.
-        "metrics": [{"name": f"similarity.{name}", "unit": name != "cosine"} for name in wanted],
-    }
+        keys=_KEYS,
+        metrics=metrics,
+    ).answer()
 
 
-async def _model_problems(model: str | None, needed: bool, gateway: Handle) -> list[Json]:
+async def _model_problems(model: str | None, needed: bool, gateway: Handle) -> list[Finding]:
     if not needed:
-        remedy = "Add cosine to the option measures, or remove model."
-        return [declaring.problem("only the measure cosine uses similarity's option 'model'", remedy)] if model else []
+        message = "only the measure cosine uses similarity's option 'model'"
+        return [Finding(message=message, remedy="Add cosine to the option measures, or remove model.")] if model else []
     if not model:
         remedy = "Set the option model to the profile of an embedding model in llm-profiles.yaml."
-        return [declaring.problem("cosine needs an embedding model", remedy)]
+        return [Finding(message="cosine needs an embedding model", remedy=remedy)]
     try:
         # With no texts, this vets the profile and sends nothing.
         await gateway.invoke("llm.embed", {"texts": [], "model": model})
     except CallFailed as error:
-        return [declaring.problem(str(error))]
+        return [Finding(message=str(error))]
     return []
 
 
 def _measures_fault(value: Json) -> str | None:
-    for name in value if isinstance(value, list) and value else [value]:
+    for name in one_or_many(value) or [value]:
         if name not in _MEASURES:
             return f"has no measure '{clip(as_text(name), 40)}' ({suggest(as_text(name), _MEASURES)})"
     return None
 
 
-def _faults(expect: dict[str, Json], wanted: list[str]) -> Iterator[tuple[str, str]]:
-    if (reference := expect.get("reference")) is None:
+def _faults(expect: JsonObject, wanted: list[str]) -> Iterator[Fault]:
+    reference, min_cosine = expect.get("reference"), expect.get("minCosine")
+    if min_cosine is not None and not (is_number(min_cosine) and -1 < min_cosine <= 1 and reference is not None):
+        remedy = 'Write it like {"reference": "Paris", "minCosine": 0.75}.'
+        yield Fault("'minCosine' must be a number above -1 and up to 1, with a 'reference' beside it", remedy)
+    if reference is None:
         return
-    given = reference if isinstance(reference, list) and reference else [reference]
-    if not all(is_number(each) or (isinstance(each, str) and each.strip()) for each in given):
-        yield "'reference' must be text, or a list of texts", 'Write it like "Paris", or ["Paris", "Paris, France"].'
+    if reference == [] or not all(is_number(each) or not text_fault(each) for each in one_or_many(reference)):
+        remedy = 'Write it like "Paris", or ["Paris", "Paris, France"].'
+        yield Fault("'reference' must be text, or a list of texts", remedy)
     elif "rougeL" in wanted:
         # Its time and memory grow with the product of the two lengths.
         long = (text for text in _references(expect) if len(text) > limits.ROUGE_REFERENCE_WORDS)
         if any(len(measures.rouge_words(text)) > limits.ROUGE_REFERENCE_WORDS for text in long):
             message = f"'reference' is longer than rougeL's limit of {limits.ROUGE_REFERENCE_WORDS:,} words"
-            yield message, "Shorten it, or use the measure f1."
+            yield Fault(message, "Shorten it, or use the measure f1.")

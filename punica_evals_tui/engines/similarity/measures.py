@@ -11,7 +11,11 @@ import regex
 # Scripts that are written without spaces. Each character, with its marks, counts as a word.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _UNSPACED_CHARACTER = regex.compile(rf"[{_UNSPACED}]\p{{M}}*")
-_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*")
+# A dash after a word, a bracket or another dash is a hyphen, a range or a subtraction.
+_MINUS = r"(?<![\w)\]-])[-−](?=[$€£]?\.?\d)"
+_WORD = regex.compile(rf"(?:{_MINUS}[$€£]?)?[\p{{L}}\p{{N}}][\p{{L}}\p{{N}}\p{{M}}]*")
+_SIGN = re.compile(_MINUS)
+_DECIMAL_POINT = re.compile(r"(?<=\d)\.(?=\d)|(?<![\w.])\.(?=\d)|(?<=\d),(?=\d\d?(?![\d,]))")
 _WIDE_PUNCTUATION = "、。，．：；！？（）「」『』《》〈〉【】・"
 _DROP_PUNCTUATION = str.maketrans(_WIDE_PUNCTUATION, " " * len(_WIDE_PUNCTUATION), string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
@@ -24,9 +28,14 @@ def _spaced(text: str) -> str:
     return _UNSPACED_CHARACTER.sub(r" \g<0> ", unicodedata.normalize("NFC", lower))
 
 
+def _without_punctuation(text: str) -> str:
+    """A number keeps its sign and its point, as characters that SQuAD doesn't count as punctuation."""
+    return _DECIMAL_POINT.sub("·", _SIGN.sub("−", text)).translate(_DROP_PUNCTUATION)
+
+
 def _squad_words(answer: str, reference: str) -> tuple[list[str], list[str]]:
     """Both texts' words, without case, punctuation and English articles."""
-    said, wanted = (_spaced(text).translate(_DROP_PUNCTUATION) for text in (answer, reference))
+    said, wanted = (_without_punctuation(_spaced(text)) for text in (answer, reference))
     if wanted_words := _ARTICLE.sub(" ", wanted).split():
         return _ARTICLE.sub(" ", said).split(), wanted_words
     # Nothing would be left of a reference such as "A" or "+", and "The" or "-" would equal it.

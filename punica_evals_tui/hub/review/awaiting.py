@@ -59,6 +59,10 @@ class Row:
         return self.record.id
 
     @property
+    def run_id(self) -> str:
+        return self.record.header.id
+
+    @property
     def key(self) -> tuple[str, str, str, int]:
         """The same in every run that has this answer."""
         return self.record.id, self.case_id, self.input_hash, self.answer_hash

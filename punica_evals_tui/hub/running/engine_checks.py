@@ -4,23 +4,32 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.engine_answers import CheckAnswer, Finding, MalformedAnswer
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting, count, suggest
-from punica_evals_tui.datatypes.jsontext import Json, as_text
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, text_or_none
+from punica_evals_tui.datatypes.messages import attachments_in
 from punica_evals_tui.datatypes.rules import DeclaredMetric, Rules, name_fits
+from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.datatypes.traces import SampleKey
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.hub.running.plan import Plan
+from punica_evals_tui.hub.running.python_checks import check_answer
 from punica_evals_tui.hub.running.scoring import Engine
 from punica_evals_tui.hub.targets.base import MakeReady
 from punica_evals_tui.hub.targets.resolving import Callables
+from punica_evals_tui.llm.providers.base import ModelEndpoint
+from punica_evals_tui.workspace.capabilities import CapabilityConfig
+from punica_evals_tui.workspace.dataset import remedy_for_stray
 from punica_evals_tui.workspace.evals_yaml import EngineConfig
 from punica_evals_tui.workspace.jsonl import MOST_PROBLEMS
+from punica_evals_tui.workspace.suite import Suite
+
+# Starts the name of each setting of the model that an engine calls.
+_USES = "uses."
 
 
 @dataclass(frozen=True)
@@ -31,56 +40,52 @@ class EngineFinder:
     gateway: Gateway
     make_ready: MakeReady
     dry: bool
+    # False where the engines that call a model will not be used, so that their models need no key.
+    ask_models: bool = True
 
     async def attach(self, plan: Plan) -> None:
         """Raises BadInput with every problem that the engines found."""
         problems: list[Problem] = []
-        answers: list[tuple[int, Engine, dict[str, Json]]] = []
+        answers: list[tuple[int, Engine, CheckAnswer]] = []
         owners: dict[str, str] = {}
         for index, config in enumerate(plan.suite.config.engines):
             with collecting(problems):
-                engine = await self._find(plan, index, config, owners)
+                engine, answer = await self._find(plan, index, config, owners)
                 plan.engines.append(engine)
-                answers.append((index, engine, await self._ask(plan, index, engine)))
-        read = {
-            key
-            for _, engine, answer in answers
-            for key in _texts(answer, "keys") + _texts(engine.options, "ignoreKeys")
-        }
+                engine.keys, engine.model_calls = answer.keys, answer.model_calls
+                answers.append((index, engine, answer))
         declared: dict[str, list[DeclaredMetric]] = {}
         for index, engine, answer in answers:
+            plan.warn(*(str(_located(plan, index, warning)) for warning in answer.warnings))
+            engine.options = answer.options | engine.options
+            if answer.metrics is not None:
+                declared[engine.name] = [_renamed(metric, engine) for metric in answer.metrics]
+            problems += [_located(plan, index, found) for found in _refusals(answer, plan.engines)]
             with collecting(problems):
-                await self._apply_check(plan, index, engine, answer)
-                if answer.get("metrics") is not None:
-                    declared[engine.name] = _declared_metrics(plan, index, engine, answer["metrics"])
-                _refuse_problems(plan, index, answer, read)
+                await self._attach_model(plan, engine, answer)
         plan.update_setup(rules=Rules(**dict(plan.setup.rules) | {"declared": declared}))
         if not problems:
             problems += _threshold_problems(plan)
-            plan.warn(*_reversed_thresholds(plan), *_replaced_expectations(plan))
-            _note_unread_keys(plan, read, all(isinstance(answer.get("keys"), list) for _, _, answer in answers))
+            plan.warn(*_reversed_thresholds(plan))
+            _note_unread_keys(plan)
         if problems:
             raise BadInput(*problems)
 
-    async def _find(self, plan: Plan, index: int, config: EngineConfig, owners: dict[str, str]) -> Engine:
-        catalog, place = self.callables.catalog, plan.suite.locate(["engines", index])
-        scorer = f"evals.{config.id}.score"
-        if scorer in plan.suite.capabilities:
-            endpoint = catalog.declare(plan.suite.capabilities[scorer], place)
-        elif scorer in catalog:
-            endpoint = catalog.get(scorer)
-        else:
-            known = catalog.engines_with("score")
-            remedy = f"{suggest(config.id, known)} To add your own, declare {scorer} in capabilities.yaml."
-            raise bad(f"there is no engine '{config.id}'", remedy, place)
-        # An installed engine's version is left out, or each upgrade would be listed as a change.
-        own_code = {} if endpoint.kind == "installed" else endpoint.settings()
-        settings = {name: value for name, value in own_code.items() if value is not None and name != "python"}
-        if settings := settings | ({"id": config.id} if config.alias else {}):
+    async def _find(
+        self, plan: Plan, index: int, config: EngineConfig, owners: dict[str, str]
+    ) -> tuple[Engine, CheckAnswer]:
+        endpoint = _scoring_endpoint(plan.suite, self.callables, index)
+        if settings := _own_settings(config, endpoint):
             plan.setup.engine_settings[config.name] = settings
+        if config.python:
+            source = endpoint.source()
+            endpoint.verify()
+            file = self.callables.workspace.file(source.file) if source and source.file.endswith(".py") else None
+            answer = check_answer(config.name, config.python.rpartition(":")[2], file, plan.suite)
+            return Engine(config.name, config.name, {}, await self.make_ready(endpoint), owners=owners), answer
         engine = Engine(config.id, config.name, config.options, await self.make_ready(endpoint), owners=owners)
         engine.summary = await self._stage(engine, "summary")
-        return engine
+        return engine, await self._ask(plan, index, engine)
 
     async def _stage(self, engine: Engine, stage: str) -> Endpoint | None:
         catalog, name = self.callables.catalog, f"evals.{engine.id}.{stage}"
@@ -89,76 +94,118 @@ class EngineFinder:
             return None
         return await self.make_ready(catalog.get(name))
 
-    async def _ask(self, plan: Plan, index: int, engine: Engine) -> dict[str, Json]:
+    async def _ask(self, plan: Plan, index: int, engine: Engine) -> CheckAnswer:
         if (check := await self._stage(engine, "check")) is None:
-            return {}
+            return CheckAnswer()
         if self.dry and check.kind != "installed":
             plan.warn(f"{check.id} is the workspace's own code, so only a run calls it")
-            return {}
-        payload = {
-            "suite": plan.suite.id,
-            "engines": [config.id for config in plan.suite.config.engines],
-            "cases": [{"caseId": case.id, "expect": case.expect} for case in plan.cases],
-        }
-        if plan.setup.some_cases:
-            held = {case.id for case in plan.cases}
-            others = (case for case in plan.suite.dataset.cases.values() if case.id not in held and not case.skip)
-            payload["otherCases"] = [{"caseId": case.id, "expect": case.expect} for case in others]
+            return CheckAnswer()
         scope = self.gateway.scope(SampleKey(plan.suite.id, None, "", 0))
-        reply = await scope.call(check, payload | engine.options, is_step=False)
-        if reply.error is not None or not isinstance(reply.value, dict | None):
-            place = plan.suite.locate(["engines", index])
-            raise bad(f"{check.id} failed: {reply.error or 'its answer is not an object'}", "Fix it.", place)
-        answer: dict[str, Json] = secrets.redact_answer(reply.value) or {}
-        return answer
+        reply = await scope.call(check, _check_payload(plan) | engine.options, is_step=False)
+        fault = reply.error
+        if fault is None:
+            try:
+                return CheckAnswer.read(secrets.redact_answer(reply.value))
+            except MalformedAnswer as error:
+                fault = str(error)
+        raise bad(f"{check.id} failed: {fault}", "Fix it.", plan.suite.locate(["engines", index]))
 
-    async def _apply_check(self, plan: Plan, index: int, engine: Engine, answer: dict[str, Json]) -> None:
-        plan.warn(*(str(_located(plan, index, warning)) for warning in _listed(answer, "warnings")))
-        if isinstance(answer.get("options"), dict):
-            engine.options = answer["options"] | engine.options
-        if isinstance(calls := answer.get("modelCalls"), int) and calls > 0:
-            plan.engine_model_calls += calls
-            model = self.callables.models.named(str(answer.get("model") or ""))
-            asked = {f"uses.{name}": value for name, value in model.settings().items() if value is not None}
-            plan.setup.engine_settings.setdefault(engine.name, {}).update(asked)
-            await self.make_ready(model)
-
-
-def _texts(mapping: dict[str, Json], key: str) -> list[str]:
-    return [text for text in mapping[key] if isinstance(text, str)] if isinstance(mapping.get(key), list) else []
-
-
-def _listed(answer: dict[str, Json], key: str) -> list[Json]:
-    found = answer.get(key) or []
-    return found if isinstance(found, list) else [found]
+    async def _attach_model(self, plan: Plan, engine: Engine, answer: CheckAnswer) -> None:
+        if answer.model_calls <= 0 or not self.ask_models:
+            return
+        plan.engine_model_calls += answer.model_calls
+        model = self.callables.models.named(answer.model or "")
+        await self.make_ready(model)
+        # Only now, since a server may first have had to name its model.
+        plan.setup.engine_settings.setdefault(engine.name, {}).update(_model_settings(model))
+        sent = set(answer.sends_files_of)
+        for attachment in {file for case in plan.cases if case.id in sent for file in attachments_in(case.input)}:
+            model.require_attachment(attachment)
 
 
-def _located(plan: Plan, index: int, found: Json) -> Problem:
-    found = found if isinstance(found, dict) else {"message": found}
-    message, remedy = as_text(found.get("message", found)), as_text(found.get("remedy", ""))
-    if case := plan.suite.dataset.cases.get(str(found.get("caseId"))):
-        return Problem(f"case '{case.id}': {message}", remedy, plan.suite.dataset.file.at(case.line))
-    return Problem(message, remedy, plan.suite.locate(["engines", index]))
+def todays_engine_settings(suite: Suite, callables: Callables, stored: SuiteSetup) -> dict[str, JsonObject]:
+    """What a run would store as `engine_settings` now. It runs no code and needs no key. Raises BadInput."""
+    found = {}
+    for index, config in enumerate(suite.config.engines):
+        settings = _own_settings(config, _scoring_endpoint(suite, callables, index))
+        if any(name.startswith(_USES) for name in stored.engine_settings.get(config.name, ())):
+            settings |= _model_settings(callables.models.named(text_or_none(config.options.get("model")) or ""))
+        if settings:
+            found[config.name] = settings
+    return found
 
 
-def _refuse_problems(plan: Plan, index: int, answer: dict[str, Json], read: set[str]) -> None:
-    refusal = [answer.get("reason") or "the engine refused the expectations"] * (answer.get("pass") is False)
+def _scoring_endpoint(suite: Suite, callables: Callables, index: int) -> Endpoint:
+    catalog, config, place = callables.catalog, suite.config.engines[index], suite.locate(["engines", index])
+    if config.python:
+        function = CapabilityConfig(
+            id=f"evals.{config.name}.score", python=config.python, interpreter=config.interpreter
+        )
+        return catalog.declare_check(function, place, config.name)
+    scorer = f"evals.{config.id}.score"
+    if scorer in suite.capabilities:
+        return catalog.declare(suite.capabilities[scorer], place)
+    if scorer in catalog:
+        return catalog.get(scorer)
+    remedy = f"{suggest(config.id, catalog.engines_with('score'))} Your own goes in as {{python: FILE:FUNCTION}}."
+    raise bad(f"there is no engine '{config.id}'", remedy, place)
+
+
+def _own_settings(config: EngineConfig, endpoint: Endpoint) -> JsonObject:
+    # An installed engine's version is left out, or each upgrade would be listed as a change.
+    own_code = {} if endpoint.kind == "installed" else endpoint.settings()
+    settings: JsonObject = {name: value for name, value in own_code.items() if value is not None and name != "python"}
+    return settings | {"id": config.id} if config.alias else settings
+
+
+def _model_settings(model: ModelEndpoint) -> JsonObject:
+    return {_USES + name: value for name, value in model.settings().items() if value is not None}
+
+
+def _check_payload(plan: Plan) -> JsonObject:
+    payload: JsonObject = {
+        "suite": plan.suite.id,
+        "engines": [config.python or config.id for config in plan.suite.config.engines],
+        "cases": [_case_to_check(plan, case) for case in plan.cases],
+    }
+    if plan.setup.some_cases:
+        payload["otherCases"] = [{"caseId": case.id, "expect": case.expect} for case in _cases_left_out(plan)]
+    return payload
+
+
+def _cases_left_out(plan: Plan) -> list[Case]:
+    held = {case.id for case in plan.cases}
+    return [case for case in plan.suite.dataset.cases.values() if case.id not in held and not case.skip]
+
+
+def _case_to_check(plan: Plan, case: Case) -> Json:
+    described: JsonObject = {"caseId": case.id, "expect": case.expect}
+    if attachments := [attachment.to_json() for attachment in attachments_in(case.input)]:
+        described["attachments"] = [*attachments]
+    return described
+
+
+def _renamed(metric: DeclaredMetric, engine: Engine) -> DeclaredMetric:
+    return metric.model_copy(update={"name": engine.metric_name(metric.name)})
+
+
+def _refusals(answer: CheckAnswer, engines: list[Engine]) -> list[Finding]:
+    if not answer.problems and not answer.passed:
+        return [Finding(message=answer.reason or "the engine refused the expectations")]
     # A key that looks misspelt to one engine may be just what another reads.
-    found = [
-        p for p in _listed(answer, "problems") or refusal if not (isinstance(p, dict) and str(p.get("key")) in read)
-    ]
-    if found:
-        raise BadInput(*(_located(plan, index, problem) for problem in found[:MOST_PROBLEMS]))
+    read = _ignored_keys(engines).union(*(engine.keys or () for engine in engines))
+    return [found for found in answer.problems if found.key not in read][:MOST_PROBLEMS]
 
 
-def _declared_metrics(plan: Plan, index: int, engine: Engine, listed: Json) -> list[DeclaredMetric]:
-    try:
-        metrics = [DeclaredMetric.model_validate({"name": m} if isinstance(m, str) else m) for m in listed]
-    except (ValidationError, TypeError):
-        remedy = 'Answer like {"metrics": [{"name": "x.score", "unit": true}]}.'
-        place = plan.suite.locate(["engines", index])
-        raise bad(f"evals.{engine.id}.check gave `metrics` in another shape", remedy, place) from None
-    return [metric.model_copy(update={"name": engine.metric_name(metric.name)}) for metric in metrics]
+def _ignored_keys(engines: list[Engine]) -> set[str]:
+    return {str(key) for engine in engines for key in list_or_empty(engine.options.get("ignoreKeys"))}
+
+
+def _located(plan: Plan, index: int, found: Finding) -> Problem:
+    dataset, remedy = plan.suite.dataset, found.remedy or ""
+    if found.case_id is not None and (case := dataset.cases.get(str(found.case_id))):
+        return Problem(f"case '{case.id}': {found.message}", remedy, dataset.file.at(case.line))
+    return Problem(found.message, remedy, plan.suite.locate(["engines", index]))
 
 
 def _threshold_problems(plan: Plan) -> Iterator[Problem]:
@@ -188,31 +235,32 @@ def _reversed_thresholds(plan: Plan) -> Iterator[str]:
             yield str(Problem(message, "For a limit, write {max: ...}.", plan.suite.locate(["thresholds", name])))
 
 
-def _replaced_expectations(plan: Plan) -> Iterator[str]:
-    """An option named `expect` takes the place of a case's own, which only another engine can then read."""
-    replaced = plan.engines and all("expect" in engine.options for engine in plan.engines)
-    if replaced and (cases := sum(bool(case.expect) for case in plan.cases)):
-        message = f"the option 'expect' replaces the expectations of {count(cases, 'case')}, so nothing checks those"
-        remedy = "To check both, list the engine twice, and give one entry a name with `as:`."
-        yield str(Problem(message, remedy, plan.suite.locate(["engines", 0])))
-
-
-def _note_unread_keys(plan: Plan, read: set[str], known: bool) -> None:
+def _note_unread_keys(plan: Plan) -> None:
+    """Part of a case's expectation is then never checked, so the gate fails."""
+    # An engine with the option `expect` gets that in place of a case's own.
+    readers = [engine for engine in plan.engines if "expect" not in engine.options]
+    all_say = all(engine.keys is not None for engine in readers)
+    ignored = _ignored_keys(plan.engines)
+    read = ignored.union(*(engine.keys or () for engine in readers))
     unread: Counter[str] = Counter()
     first: dict[str, Case] = {}
     for case in plan.cases:
-        for key in case.expect if isinstance(case.expect, dict) else ["expect"] * (case.expect is not None):
-            if key not in read and known:
-                unread[key] += 1
-                first.setdefault(key, case)
-        for key in case.stray_keys:
-            if not any(key in _texts(engine.options, "ignoreKeys") for engine in plan.engines):
-                unread[key] += 1
-                first.setdefault(key, case)
+        keys = [key for key in case.stray_keys if key not in ignored]
+        if all_say and case.expect is not None:
+            keys += [key for key in (case.expect if isinstance(case.expect, dict) else ["expect"]) if key not in read]
+        for key in keys:
+            unread[key] += 1
+            first.setdefault(key, case)
     plan.update_setup(unread_keys=dict(unread.most_common(MOST_PROBLEMS)))
     for key, cases in plan.setup.unread_keys.items():
-        place = plan.suite.dataset.file.at(first[key].line)
-        remedy = "Add the engine that reads it, or list it in an engine's option ignoreKeys."
-        plan.warn(
-            f"{place}: no engine of this suite reads '{key}' ({count(cases, 'case')}), so the gate fails. {remedy}"
-        )
+        message = f"no engine of this suite reads '{key}' ({count(cases, 'case')}), so the gate fails"
+        remedy = f"{_remedy_for_unread(plan, key, first[key])} Or list it in an engine's option ignoreKeys."
+        plan.warn(str(Problem(message, remedy, plan.suite.dataset.file.at(first[key].line))))
+
+
+def _remedy_for_unread(plan: Plan, key: str, case: Case) -> str:
+    if key in case.stray_keys:
+        return remedy_for_stray(key)
+    if hiding := next((engine for engine in plan.engines if key in (engine.keys or ())), None):
+        return f"The option `expect` of {hiding.name} replaces it: list that engine once more, named with `as`."
+    return "Add the engine that reads it."

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import Unfinished, clip, count
-from punica_evals_tui.datatypes.jsontext import Json, as_text, same_json
+from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text, same_json
 from punica_evals_tui.datatypes.results import Preference
 from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.datatypes.traces import SampleKey
@@ -24,7 +25,9 @@ _OUTCOMES = {("first", "second"): "a", ("second", "first"): "b", ("tie", "tie"):
 
 def _first_answers(case: Case, a: Side, b: Side) -> list[Sample] | None:
     """None unless both runs answered the case, with the same input."""
-    if (found := a[0].position_and_hash(case.id)) and found[1] == case.input_hash:
+    record_a, _ = a
+    _, input_hash = record_a.position_and_hash(case.id) or (None, None)
+    if input_hash == case.input_hash:
         samples = [s for record, variant in (a, b) for s in record.samples(case.id, variant, most=1)]
         if len(samples) == 2 and all(sample.error is None for sample in samples):
             return samples
@@ -38,27 +41,32 @@ class PreferenceRun:
     gateway: Gateway
     engine: str
     endpoint: Endpoint
-    options: dict[str, Json]
+    options: JsonObject
     first_error: str | None = None
     # B's cases that one side did not answer, or answered for another input.
     left_out: int = 0
 
     def warning(self, preference: Preference) -> str | None:
         """Names the cases that the counts don't cover."""
-        failed = f"{self.engine} could not compare {count(preference.errors, 'case')} ({self.first_error})"
-        unpaired = f"the preference leaves out {count(self.left_out, 'case')} that the two did not both answer"
-        return "; ".join([failed] * bool(preference.errors) + [unpaired] * bool(self.left_out)) or None
+        gaps = []
+        if preference.errors:
+            gaps.append(f"{self.engine} could not compare {count(preference.errors, 'case')} ({self.first_error})")
+        if self.left_out:
+            gaps.append(f"the preference leaves out {count(self.left_out, 'case')} that the two did not both answer")
+        return "; ".join(gaps) or None
 
     async def compare(self, a: Side, b: Side) -> Preference:
         """Raises Unfinished where the calls were stopped."""
         outcomes: Counter[str] = Counter()
-        cases, stops = b[0].cases(), list[Unfinished]()
+        record_b, _ = b
+        cases = record_b.cases()
+        stops: list[Unfinished] = []
 
         async def work() -> None:
             try:
                 for case in cases:
                     if answers := _first_answers(case, a, b):
-                        outcome = await self._outcome(b[0].id, case, *answers)
+                        outcome = await self._outcome(record_b.id, case, *answers)
                         outcomes[outcome] += 1
                     else:
                         self.left_out += 1
@@ -81,17 +89,17 @@ class PreferenceRun:
         if same_json(a.output, b.output):
             return "tie"
         winners = []
-        asked = {"caseId": case.id, "suite": suite, "input": case.input, "expect": case.expect}
+        asked: JsonObject = {"caseId": case.id, "suite": suite, "input": case.input, "expect": case.expect}
         if turns := (case.script or {}).get("turns"):
             asked["turns"] = turns
         for first, second in ((a, b), (b, a)):
             payload = asked | {"first": first.output, "second": second.output} | self.options
             scope = self.gateway.scope(SampleKey(suite, None, case.id, 1), self.engine)
             reply = await scope.call(self.endpoint, payload, is_step=False)
-            winner = reply.value.get("winner") if isinstance(reply.value, dict) else None
+            winner = object_or_empty(reply.value).get("winner")
             if winner not in ("first", "second", "tie"):
                 said = f"it answered '{clip(secrets.redact(as_text(reply.value)), 80)}', not a winner"
                 self.first_error = self.first_error or reply.error or said
                 return "errors"
-            winners.append(winner)
+            winners.append(str(winner))
         return _OUTCOMES.get((winners[0], winners[1]), "inconsistent")

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from pydantic import ValidationError
-
 from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.engine_answers import MalformedAnswer
 from punica_evals_tui.datatypes.errors import BadInput
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.results import Table
 from punica_evals_tui.datatypes.traces import SampleKey
-from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.gateway import Gateway
-from punica_evals_tui.gateway.scope import Reply
 from punica_evals_tui.hub.analysis.totals import RunningTotals
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.scoring import Engine
@@ -31,28 +29,23 @@ async def summarise(plan: Plan, variant: str | None, totals: RunningTotals, gate
     found = Summaries()
     for engine in plan.engines:
         if engine.summary and (keys := totals.keys.get(engine.name)):
-            counts = [{"key": jsontext.loads(key), "n": samples} for key, samples in sorted(keys.items())]
+            counts: Json = [{"key": jsontext.loads(key), "n": samples} for key, samples in sorted(keys.items())]
             scope = gateway.scope(SampleKey(plan.suite.id, variant, "", 0), engine.name)
-            payload = {"suite": plan.suite.id, "counts": counts} | engine.options
+            payload: JsonObject = {"suite": plan.suite.id, "counts": counts, **engine.options}
             try:
                 reply = await scope.call(engine.summary, payload, is_step=False)
-            except BadInput as error:
-                reply = Reply(error=str(error))
+                fault = reply.error or _take(engine, reply.value, totals, found)
+            except (BadInput, MalformedAnswer) as error:
+                fault = str(error)
             totals.engine_meter.add(scope.model_calls)
-            if fault := reply.error or _take(engine, secrets.redact_answer(reply.value) or {}, totals, found):
+            if fault:
                 found.errors.append(f"{engine.name}'s summary: {fault}")
     return found
 
 
-def _take(engine: Engine, answer: jsontext.Json, totals: RunningTotals, found: Summaries) -> str | None:
+def _take(engine: Engine, answer: Json, totals: RunningTotals, found: Summaries) -> str | None:
     """Adds the answer to `found`, or says what is wrong with it."""
-    if fault := engine.fault_in(answer):
-        return fault
-    try:
-        tables = [Table.model_validate({**table, "engine": engine.name}) for table in answer.get("tables") or ()]
-    except (ValidationError, TypeError):
-        return "its 'tables' is not a list of {title, columns, rows}"
-    scores = engine.scores_in(answer)
+    scores, tables = engine.read_summary(answer)
     if clash := next((name for name in scores if name in totals.owners), None):
         return f"{clash} is also a score of single answers"
     found.scores |= {name: (engine.name, score) for name, score in scores.items()}
