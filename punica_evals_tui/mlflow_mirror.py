@@ -129,6 +129,7 @@ def _tags(suite: SuiteResult) -> JsonObject:
         "punica.traceId": suite.trace_id,
         "punica.verdict": "pass" if suite.passed else "fail" if finished else "unfinished",
         "punica.reason": suite.reason,
+        "mlflow.source.git.commit": suite.commit,
         "punica.label": suite.label,
         "punica.partial": suite.partial or suite.status == "stoppedEarly",
         "punica.recommendation": suite.recommendation,

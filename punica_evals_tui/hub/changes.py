@@ -6,6 +6,7 @@ run with today's files.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from punica_evals_tui.datatypes.cases import Case
@@ -14,6 +15,7 @@ from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.gateway import secrets
+from punica_evals_tui.gateway.footprint import file_hash
 from punica_evals_tui.store.baseline import Baseline
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.store.rows import recorded_hashes
@@ -71,7 +73,8 @@ class Fingerprint:
     @classmethod
     def of_baseline(cls, baseline: Baseline) -> Self:
         prints = {case_id: CasePrint(entry.input, entry.expect) for case_id, entry in baseline.cases.items()}
-        return cls(baseline.target, baseline.samples, baseline.engines, baseline.engine_settings, prints)
+        engines = baseline.engines, baseline.engine_settings
+        return cls(baseline.target, baseline.samples, *engines, prints, answering_models=baseline.models)
 
 
 def _case_print(case: Case, replies: Json) -> CasePrint:
@@ -147,6 +150,15 @@ def target_changes(before: Settings, after: Settings) -> list[Change]:
     changes = _setting_changes(before, after)
     renamed = {"kind": "target.kind", "id": "target.id"}
     return [Change.of(renamed.get(change.field, change.field), change.before, change.after) for change in changes]
+
+
+def changes_since(stored: Settings, today: Settings, root: Path) -> list[Change]:
+    """Between a stored target and one that has not run yet, and so has read no file."""
+    read_now: JsonObject = {path: file_hash(root, path) for path in object_or_empty(stored.get(FILES_READ))}
+    now = {**today, FILES_READ: read_now}
+    if "provider" in now and not now.get("model"):
+        now["model"] = stored.get("model")  # the profile takes its server's model, which only a run asks for
+    return target_changes(stored, now)
 
 
 def _answering_model_changes(before: Fingerprint, after: Fingerprint) -> list[Change]:

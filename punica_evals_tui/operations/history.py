@@ -11,9 +11,10 @@ from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.results import Change, SuiteResult
 from punica_evals_tui.datatypes.runs import checked_options
 from punica_evals_tui.hub.changes import Fingerprint, diff
+from punica_evals_tui.hub.stored_facts import StoredFacts, set_baselines
 from punica_evals_tui.operations import Workbench, decisions_about
 from punica_evals_tui.operations.suite_state import SuiteState
-from punica_evals_tui.store.baseline import Baselines, read_baselines, read_baselines_at, update_baselines
+from punica_evals_tui.store.baseline import baseline_runs, read_baselines, read_baselines_at
 from punica_evals_tui.store.records import SuiteRecord, suite_of, suites_of
 from punica_evals_tui.store.run_file import Damaged, claimed, delete_run, is_claimed
 from punica_evals_tui.store.run_store import RunStore
@@ -59,7 +60,7 @@ def recent_results(bench: Workbench, suite: str | None, most: int) -> tuple[list
 
 
 def baseline_run_ids(bench: Workbench) -> dict[str, str]:
-    entries = read_baselines(bench.workspace().baseline_file, with_cases=False).entries
+    entries = read_baselines(bench.workspace().baseline_file).entries
     return {suite: str(entry.get("runId")) for suite, entry in entries.items()}
 
 
@@ -94,16 +95,7 @@ def require_todays_target(bench: Workbench, states: list[SuiteState]) -> None:
 def make_baseline(bench: Workbench, states: list[SuiteState], *, force: bool = False) -> None:
     if (file := bench.workspace().baseline_file) is None:
         raise bad("a baseline needs a workspace", "Create one with `punica-evals init`.")
-    for state in states:
-        name = f"run {state.header.id} of '{state.id}'"
-        if state.record.status != "completed":
-            raise bad(f"{name} did not finish", "Finish it with `punica-evals resume`.")
-        if not state.figures.counts.answered:
-            raise bad(f"no call answered in {name}", "Choose another run.")
-        if state.setup.some_cases and not force:
-            raise bad(f"{name} holds only some of the cases", "Choose a whole run, or add --force.")
-    by_id = {state.id: state for state in states}
-    update_baselines(file, bench.store.folder, by_id, lambda suite, old: by_id[suite].as_baseline(old), force=force)
+    set_baselines(file, bench.store.folder, [(StoredFacts(state.record), state.result) for state in states], force)
 
 
 def changes_between(bench: Workbench, results: Sequence[SuiteResult]) -> dict[str, list[Change]]:
@@ -141,14 +133,6 @@ def prune(bench: Workbench, keep: int, *, dry: bool) -> tuple[list[str], dict[st
         else:
             removed.append(run_id)
     return removed, spared
-
-
-def baseline_runs(baselines: Baselines) -> dict[str, str]:
-    needed = {}
-    for suite, entry in baselines.entries.items():
-        needed[str(entry.get("worseThan"))] = f"the better run before the baseline of {suite}"
-        needed[str(entry.get("runId"))] = f"the baseline of {suite}"
-    return needed
 
 
 def _in_use(store: RunStore) -> dict[str, str]:

@@ -41,7 +41,7 @@ __all__ = ["Control", "Estimate", "Handle", "Runs"]
 
 
 @dataclass(frozen=True)
-class _Session:
+class Session:
     """The workspace as one run found it, and that run's gateway."""
 
     callables: Callables
@@ -57,7 +57,7 @@ class Runs:
 
     async def check(self, sources: Sequence[str], options: RunOptions) -> list[Estimate]:
         """Validates and counts, without running any of the workspace's code."""
-        async with self._session(new_header("run", options), Control(), dry=True) as session:
+        async with self.session(new_header("run", options), Control(), dry=True) as session:
             names, picker = [self._bench.source(name) for name in sources], self._picker(options)
             plans = await session.planner.for_run(names, picker.pick if picker else None)
         return [estimate(plan, self._bench.store) for plan in plans]
@@ -116,10 +116,10 @@ class Runs:
 
     async def invoke(self, capability: str, payload: Json, options: RunOptions, control: Control) -> Reply:
         header = new_header("invoke", options)
-        async with self._session(header, control) as session:
+        async with self.session(header, control) as session:
             session.callables.workspace.require_sound()
             session.callables.catalog.get(capability).route(payload).verify()
-            with self._recording(header, session.gateway):
+            with self.recording(header, session.gateway):
                 return await session.gateway.invoke_once(capability, payload)
 
     async def pipeline(
@@ -128,11 +128,11 @@ class Runs:
         from punica_evals_tui.pipeline.run import plan_pipeline, run_pipeline
 
         header = new_header("pipeline", options)
-        async with self._session(header, control) as session:
+        async with self.session(header, control) as session:
             gateway = session.gateway
             async with gateway.stopper.until_given_up():
                 flow = await plan_pipeline(session.callables.workspace, gateway, stages)
-            with self._recording(header, gateway):
+            with self.recording(header, gateway):
                 return await run_pipeline(flow, gateway, stages, report)
 
     async def prefer(
@@ -142,10 +142,10 @@ class Runs:
         from punica_evals_tui.hub.running.preference import PreferenceRun
 
         header, found = new_header("compare", options), []
-        async with self._session(header, control) as session:
+        async with self.session(header, control) as session:
             session.callables.workspace.require_sound()
             runs = [PreferenceRun(session.gateway, engine, *await _comparer(session, b.id, engine)) for _, b in pairs]
-            with self._recording(header, session.gateway):
+            with self.recording(header, session.gateway):
                 for run, (a, b) in zip(runs, pairs, strict=True):
                     preference = await run.compare((a.record, a.variant), (b.record, b.variant))
                     found.append((preference, run.warning(preference)))
@@ -166,7 +166,7 @@ class Runs:
         make_plans: Callable[[Planner], Coroutine[None, None, list[Plan]]],
         resumed: RunFile | None = None,
     ) -> RunResult:
-        async with self._session(header, control) as session:
+        async with self.session(header, control) as session:
             workspace = session.callables.workspace
             checkout = git.checkout(workspace.root, workspace.file(workspace.config.baseline).path)
             async with session.gateway.stopper.until_given_up():
@@ -178,7 +178,7 @@ class Runs:
                 header = header.model_copy(update={"suites": sources})
                 if checkout and checkout.commit and header.kind == "run":
                     header = header.model_copy(update={"commit": checkout.commit, "dirty": checkout.dirty})
-            with self._recording(header, session.gateway, resumed) as writer:
+            with self.recording(header, session.gateway, resumed) as writer:
                 result = await Run(workspace, writer, session.gateway, control.listener, checkout).execute(plans)
         if not control.stopping:
             result.suites[-1].warnings.extend(
@@ -188,7 +188,7 @@ class Runs:
         return result
 
     @contextmanager
-    def _recording(self, header: RunHeader, gateway: Gateway, resumed: RunFile | None = None) -> Iterator[RunWriter]:
+    def recording(self, header: RunHeader, gateway: Gateway, resumed: RunFile | None = None) -> Iterator[RunWriter]:
         store = self._bench.store
         with ExitStack() as exits:
             try:
@@ -213,7 +213,7 @@ class Runs:
                     writer.run.save_header(header.model_copy(update={"options": options}))
 
     @asynccontextmanager
-    async def _session(self, header: RunHeader, control: Control, *, dry: bool = False) -> AsyncIterator[_Session]:
+    async def session(self, header: RunHeader, control: Control, *, dry: bool = False) -> AsyncIterator[Session]:
         callables, options, stopper = Callables.of(self._bench.workspace()), header.options, Stopper()
         listener = control.listener
         approvals = Approvals(listener, attended=control.attended, for_the_run=options.approve, given=control.given)
@@ -233,7 +233,7 @@ class Runs:
                     await cluster.connect()
                 gateway.place = lambda endpoint: RemoteEndpoint(endpoint, cluster)
             exits.push_async_callback(gateway.close)
-            yield _Session(callables, gateway, Planner(callables, gateway, self._bench.store, options, dry=dry))
+            yield Session(callables, gateway, Planner(callables, gateway, self._bench.store, options, dry=dry))
 
 
 def _shareable(result: RunResult, plans: list[Plan]) -> RunResult:
@@ -251,7 +251,7 @@ def _shareable(result: RunResult, plans: list[Plan]) -> RunResult:
     return result.model_copy(update={"suites": suites})
 
 
-async def _comparer(session: _Session, suite: str, engine: str) -> tuple[Endpoint, JsonObject]:
+async def _comparer(session: Session, suite: str, engine: str) -> tuple[Endpoint, JsonObject]:
     """The engine's `compare` capability, and its options where the suite lists it."""
     workspace, catalog = session.callables.workspace, session.callables.catalog
     listed = [config for entry in workspace.config.suites if entry.id == suite for config in entry.engines]

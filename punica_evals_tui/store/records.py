@@ -13,6 +13,7 @@ from punica_evals_tui.datatypes.samples import Mark, Sample
 from punica_evals_tui.datatypes.traces import Step, Trace
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.baseline import Baseline, parse_entry
+from punica_evals_tui.store.migration import result_as_today
 from punica_evals_tui.store.rows import Row, cell, text, value
 from punica_evals_tui.store.run_file import RunFile
 
@@ -50,9 +51,10 @@ class SuiteRecord:
     def result(self, *, or_progress: bool = False) -> SuiteResult | None:
         """None until the suite has ended. `or_progress` accepts the figures that it last wrote while running."""
         with self.run.reading():
-            if not (stored := self._stored("coalesce(result, progress)" if or_progress else "result")):
+            stored = self._stored("coalesce(result, progress)" if or_progress else "result")
+            if not isinstance(stored, dict):
                 return None
-            return SuiteResult.model_validate(stored).model_copy(
+            return SuiteResult.model_validate(result_as_today(stored)).model_copy(
                 update={"label": self.header.label, "partial": self.header.options.partial}
             )
 

@@ -17,6 +17,7 @@ from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad
 from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.jsontext import dumps
 from punica_evals_tui.datatypes.runs import RunHeader
+from punica_evals_tui.store.migration import load_version_1
 from punica_evals_tui.store.rows import Row
 from punica_evals_tui.store.versions import NewerFormat, newer_release
 from punica_evals_tui.workspace.disk import LockHeld, locked, why
@@ -171,8 +172,6 @@ def _checked(database: sqlite3.Connection, path: Path) -> sqlite3.Connection:
 
 def _migrated(folder: Path) -> sqlite3.Connection:
     """A version 1 record gets a database beside its files. In a read-only folder, that is a temporary one."""
-    from punica_evals_tui.store.migration import load_version_1
-
     try:
         with suppress(sqlite3.OperationalError):
             _create(folder / DATABASE_FILE, lambda database: load_version_1(folder, database))

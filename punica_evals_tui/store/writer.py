@@ -10,7 +10,7 @@ from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import Unfinished
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.jsontext import dumps
-from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, SuiteSetup
 from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.datatypes.traces import SampleKey, Step
@@ -38,6 +38,7 @@ class RunWriter:
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000;"
             f"PRAGMA user_version = {VERSION};"
         )
+        # `blame` and `compare --by` have no suites of their own and are never resumed, so they keep only the audit.
         self._indexes = {suite.id: index for index, suite in enumerate(run.header.suites)}
         self._pending: dict[str, list[Row]] = {statement: [] for statement in _STATEMENTS}
         # Turned into rows only at the commit, since most are scored in the same turn as they are answered.
@@ -109,13 +110,14 @@ class RunWriter:
         self._add(rows.PUT_AUDIT, (dumps(entry),))
 
     def add_step(self, key: SampleKey, engine: str, step: Step) -> None:
-        if key.suite in self._indexes:  # `compare --by` has no suites of its own, and is never resumed
+        if key.suite in self._indexes:
             self._add(
                 rows.PUT_STEP, (*self._key(key), cell(engine), *rows.step_row(step, self._pending[rows.PUT_TEXT]))
             )
 
     def drop_steps(self, key: SampleKey, engine: str) -> None:
-        self._add(_DROP_STEPS, (*self._key(key), cell(engine)))
+        if key.suite in self._indexes:
+            self._add(_DROP_STEPS, (*self._key(key), cell(engine)))
 
     def set_approval(self, approval: Approval, *, is_open: bool) -> None:
         if (index := self._indexes.get(approval.suite)) is not None:
@@ -168,7 +170,7 @@ class RunWriter:
         self._setups[self._indexes[setup.id]] = setup
         self._commit_soon()
 
-    def set_progress(self, result: SuiteResult) -> None:
+    def set_progress(self, result: SuiteFacts) -> None:
         self._update(result.id, progress=result.to_json())
 
     def set_figures(

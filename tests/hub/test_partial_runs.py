@@ -55,7 +55,7 @@ def test_reuse_asks_afresh_whatever_touched_a_service_or_changed_code(project, s
     project.capability("service", http={"url": server.url})
     project.capability("helper", "def f(p): return p")
     project.capability("t", "def f(p, gateway): return gateway.invoke_sync(p, 'ok') if p != 'ok' else p")
-    project.suite([case(name, contains="ok") for name in ("ok", "helper", "service")], target="t")
+    project.suite([case(name, contains="ok") for name in ("ok", "helper")], target="t")
     project.run()
 
     def reused():
@@ -67,6 +67,9 @@ def test_reuse_asks_afresh_whatever_touched_a_service_or_changed_code(project, s
     assert reused() == ["ok", "helper"]
     project.capability("helper", "def f(p): return p * 2")
     assert reused() == ["ok"]
+    project.suite([case(name, contains="ok") for name in ("ok", "service")], target="t")
+    project.run()
+    assert reused() == []
     project.suite(passing(1), target="service")
     project.run()
     assert reused() == []

@@ -9,10 +9,9 @@ from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, clip, coun
 from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.samples import Sample, Verdict
-from punica_evals_tui.hub.changes import FILES_READ, Diff, Fingerprint, diff
+from punica_evals_tui.hub.changes import FILES_READ, Diff, Fingerprint, changes_since, diff
 from punica_evals_tui.hub.running.earlier_answers import RescoredAnswers
 from punica_evals_tui.hub.running.plan import Plan
-from punica_evals_tui.hub.running.today import changes_since
 from punica_evals_tui.hub.targets.replies import picking_settings
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.jsonl import MOST_PROBLEMS
@@ -31,7 +30,7 @@ def resume(plan: Plan, rescored: SuiteRecord | None, root: Path) -> None:
         plan.update_setup(some_cases=plan.setup.some_cases or record.setup.some_cases)
     if rescored:
         _refuse_new_inputs(plan, rescored, _since(rescored, plan))
-        plan.earlier = RescoredAnswers(rescored, _picking_configs(plan, rescored))
+        plan.earlier = rescored_answers(plan, rescored)
     # The run itself may have become the baseline since, and can't be measured against itself.
     if plan.resumed and plan.baseline and plan.baseline.run_id == plan.resumed.header.id:
         plan.baseline = plan.resumed.baseline()
@@ -117,6 +116,11 @@ def rescore(plan: Plan, record: SuiteRecord) -> None:
     if found.new_replies:
         raise bad(f"recorded replies changed since run {record.header.id}", "Use `run`, which makes no target call.")
     plan.earlier = RescoredAnswers(record, configs)
+
+
+def rescored_answers(plan: Plan, record: SuiteRecord) -> RescoredAnswers:
+    """The run's answers, with today's `output` picked from each reply."""
+    return RescoredAnswers(record, _picking_configs(plan, record))
 
 
 def _picking_configs(plan: Plan, record: SuiteRecord) -> dict[str | None, TargetConfig]:

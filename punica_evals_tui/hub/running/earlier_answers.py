@@ -8,7 +8,7 @@ from typing import Protocol
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.datatypes.samples import Sample, Verdict
-from punica_evals_tui.hub.running.today import changes_since
+from punica_evals_tui.hub.changes import changes_since
 from punica_evals_tui.hub.targets.replies import picked_again
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.targets import TargetConfig

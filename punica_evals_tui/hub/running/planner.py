@@ -7,7 +7,7 @@ from functools import cached_property
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, bad, collecting, some
+from punica_evals_tui.datatypes.errors import BadInput, bad, collecting
 from punica_evals_tui.datatypes.json_values import object_or_empty
 from punica_evals_tui.datatypes.jsontext import digest, dumps
 from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
@@ -15,17 +15,17 @@ from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.hub.changes import FILES_READ
 from punica_evals_tui.hub.running import continuing, selection, today
+from punica_evals_tui.hub.running.baselines import attach_baselines
 from punica_evals_tui.hub.running.earlier_answers import ReusedAnswers
 from punica_evals_tui.hub.running.engine_checks import EngineFinder
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.llm.providers.base import ProfileEndpoint
-from punica_evals_tui.store.baseline import read_baselines, read_baselines_at
 from punica_evals_tui.store.records import SuiteRecord, suite_of
 from punica_evals_tui.store.run_file import RunFile
 from punica_evals_tui.store.run_store import RunStore
-from punica_evals_tui.workspace.suite import BUILTIN, Suite
+from punica_evals_tui.workspace.suite import Suite
 
 # The keys of a profile that change no request.
 _ONLY_FOR_US = {"price", "concurrency", "max_retries", "timeout_seconds", "requests_per_minute"}
@@ -94,6 +94,16 @@ class Planner:
                 plans.append(plan)
         return await self._completed(plans, with_targets=False)
 
+    async def for_probe(self, sources: Sequence[str], *, ask_models: bool) -> list[Plan]:
+        """Each suite with all its cases, its engines and its baseline, for answers that come from no target."""
+        plans = [
+            self._outline(suite, selection.chosen_cases(suite, RunOptions(), None)) for suite in self._suites(sources)
+        ]
+        for plan in plans:
+            target = plan.suite.config.target
+            plan.update_setup(target={"kind": target.kind, "id": target.id})
+        return await self._completed(plans, with_targets=False, ask_models=ask_models)
+
     def _rescored(self, run: RunFile, suite: Suite) -> SuiteRecord | None:
         source = self._store.get(run.header.answers_from)
         return suite_of(source, suite.id) if source else None
@@ -123,11 +133,11 @@ class Planner:
         self._problems += selection.lookalike_categories(suite)
         return Plan(suite, cases, setup.model_copy(update={"some_cases": options.picks_cases}))
 
-    async def _completed(self, plans: list[Plan], *, with_targets: bool = True) -> list[Plan]:
+    async def _completed(self, plans: list[Plan], *, with_targets: bool = True, ask_models: bool = True) -> list[Plan]:
         for capability in self._options.approve:
             with collecting(self._problems):
                 self._callables.catalog.get(capability)
-        engines = EngineFinder(self._callables, self._gateway, self._make_ready, self._dry)
+        engines = EngineFinder(self._callables, self._gateway, self._make_ready, self._dry, ask_models)
         # With a broken file, a name that isn't found may well be in it.
         problems = [] if self._workspace.problems else self._problems
         for plan in plans:
@@ -143,7 +153,7 @@ class Planner:
                 await engines.attach(plan)
             plan.is_local = all(model.is_local for model in self._models_in_use)
         with collecting(self._problems):
-            self._attach_baselines(plans)
+            attach_baselines(plans, self._workspace, self._options)
         return self._unless_problems(plans)
 
     def _unless_problems(self, plans: list[Plan]) -> list[Plan]:
@@ -232,27 +242,3 @@ class Planner:
             endpoint.verify()
             return endpoint
         return await self._gateway.prepare(endpoint)
-
-    def _attach_baselines(self, plans: list[Plan]) -> None:
-        workspace, ref = self._workspace, self._options.baseline_ref
-        try:
-            stored = read_baselines_at(workspace.root, ref) if ref else read_baselines(workspace.baseline_file)
-            for plan in plans:
-                plan.baseline = stored.get(plan.suite.id)
-                if ref and plan.baseline is None:
-                    plan.warn(f"{ref} has no baseline for '{plan.suite.id}'")
-        except BadInput as error:
-            # Without this way through, a fresh clone could make no run to give `baseline --force`.
-            if ref or not self._options.no_baseline:
-                raise
-            for plan in plans:
-                plan.warn(str(error))
-                plan.update_setup(baseline_unreadable=True)
-            return
-        listed = {*workspace.suite_ids, BUILTIN}
-        if gone := [
-            name for name in stored.entries if name not in listed and not name.lower().endswith((".json", ".jsonc"))
-        ]:
-            advice = "If it was renamed, rename its entry too; else remove the entry"
-            for plan in [plan for plan in plans if plan.baseline is None] or plans[:1]:
-                plan.warn(f"the baseline has an entry for {some(gone)}, which evals.yaml doesn't list. {advice}")

@@ -2,10 +2,11 @@
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished
+from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.samples import Sample, Verdict
 from punica_evals_tui.datatypes.traces import SampleKey, Trace
 from punica_evals_tui.gateway.gateway import Gateway
-from punica_evals_tui.gateway.scope import CallScope, Reply
+from punica_evals_tui.gateway.scope import CallScope
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.scoring import Engine, five_fields, struck
 from punica_evals_tui.store.writer import RunWriter
@@ -84,14 +85,9 @@ class Sampler:
             trace.model_calls = tuple(scope.model_calls)
         return trace
 
-    async def _score(self, key: SampleKey, engine: Engine, fields: dict[str, object]) -> Verdict:
+    async def _score(self, key: SampleKey, engine: Engine, fields: JsonObject) -> Verdict:
         scope = self._scope(key, engine.name)
-        try:
-            reply = await scope.call(engine.endpoint, fields | engine.options, is_step=False)
-        except BadInput as error:
-            reply = Reply(error=str(error))
-        verdict = engine.read_verdict(reply)
-        verdict.model_calls = tuple(scope.model_calls)
+        verdict = await engine.score(scope, fields)
         if scope.has_steps:
             # After an engine error, replaying the same replies would only give the same error.
             self._writer.drop_steps(key, engine.name)

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, bad, count, some
 from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
-from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.gateway.footprint import file_hash
-from punica_evals_tui.hub.changes import FILES_READ, Fingerprint, Settings, diff, target_changes
+from punica_evals_tui.hub.changes import Fingerprint, changes_since, diff
+from punica_evals_tui.hub.running.engine_checks import todays_engine_settings
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.workspace.evals_yaml import SuiteConfig
@@ -24,15 +22,6 @@ PICKING = ("output", "messages", "usage", "cost")
 
 def engine_options(config: SuiteConfig) -> dict[str, JsonObject]:
     return {engine.name: object_or_empty(secrets.strike(engine.options)) for engine in config.engines}
-
-
-def changes_since(stored: Settings, today: Settings, root: Path) -> list[Change]:
-    """Between a stored target and one that has not run yet, and so has read no file."""
-    read_now: JsonObject = {path: file_hash(root, path) for path in object_or_empty(stored.get(FILES_READ))}
-    now = {**today, FILES_READ: read_now}
-    if "provider" in now and not now.get("model"):
-        now["model"] = stored.get("model")  # the profile takes its server's model, which only a run asks for
-    return target_changes(stored, now)
 
 
 def edits_to_target(record: SuiteRecord, suite: Suite, callables: Callables, variant: str | None = None) -> list[str]:
@@ -126,4 +115,5 @@ def _todays_setup(stored: SuiteSetup, options: RunOptions, suite: Suite, callabl
         today["samples"] = suite.config.samples
     if options.judge is None:
         today["engines"] = engine_options(suite.config)
+        today["engine_settings"] = todays_engine_settings(suite, callables, stored)
     return stored.model_copy(update=today)
