@@ -130,8 +130,13 @@ class ChatReply:
     def output(self) -> str:
         return self.message.text
 
+    @property
+    def sent_back(self) -> Message:
+        """The message for the next request. It is the same whether this reply was just made or was stored."""
+        return self.message if self.message.tool_calls or self.message.other else Message.of("assistant", self.output)
+
     def to_json(self) -> JsonObject:
-        calls = [call.to_chat() for call in self.message.tool_calls]
+        calls: list[Json] = [call.to_chat() for call in self.message.tool_calls]
         always: JsonObject = {
             "output": self.output,
             "model": self.model,

@@ -284,7 +284,7 @@ def _call(entry: Json) -> ToolCall:
     if not isinstance(name, str):
         raise UnknownShape(f"has a tool call with no name: {clip(as_text(entry), 80)}")
     arguments, call_id = _first(function, _ARGUMENT_KEYS), str(_first(fields, _CALL_ID_KEYS) or "")
-    written = fields if "function" in fields else {"function": {"arguments": arguments}}
+    written: JsonObject = fields if "function" in fields else {"function": {"arguments": arguments}}
     return ToolCall(name, parsed_arguments(arguments), call_id, written=written)
 
 
@@ -301,7 +301,7 @@ def _result(block: JsonObject) -> ToolResult:
     value, failed = _first(block, _RESULT_KEYS), block.get("is_error") is True or block.get("isError") is True
     # Vercel's version 5 wraps the value, and its type tells an error.
     if block.get("type") == "tool-result" and isinstance(value, dict) and value.keys() == {"type", "value"}:
-        value, failed = value["value"], str(value["type"]).startswith("error")
+        return ToolResult(call_id, _result_text(value["value"]), str(value["type"]).startswith("error"))
     return ToolResult(call_id, _result_text(value), failed)
 
 

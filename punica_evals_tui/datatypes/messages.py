@@ -232,7 +232,7 @@ class Message:
 
     def to_json(self) -> JsonObject:
         """The chat shape, with what only we record."""
-        ours = {"isError": self.is_error or None, "seconds": self.seconds, "costUsd": self.cost_usd}
+        ours: JsonObject = {"isError": self.is_error or None, "seconds": self.seconds, "costUsd": self.cost_usd}
         return self.to_chat() | without_nulls(ours)
 
     @classmethod

@@ -81,6 +81,10 @@ class Step:
     # Its own model call, or those that it made in turn.
     model_calls: tuple[ModelCall, ...] = ()
     seconds: float = 0.0
+    first_token_seconds: float | None = None
+    retries: int = 0
+    # The sample's cookies after this call, so that a resumed conversation keeps its session.
+    cookies: Json = None
 
     @property
     def replayable(self) -> bool:
@@ -140,10 +144,12 @@ class Trace:
 
     # A capability's whole reply, where `output` is only a part of it.
     response: Json = None
+    # That reply was put together from a stream's events.
+    streamed: bool = False
     # Each model call behind the answer. Empty where the fields above describe the only one.
     model_calls: tuple[ModelCall, ...] = ()
 
-    # The whole conversation. Empty for a capability that was sent no conversation and returned none.
+    # The whole conversation. Empty where neither a capability's input nor its reply is text or holds one.
     messages: tuple[Message, ...] = ()
     # The calls that the target made, in order. Those in the case's input are only in `messages`.
     tool_calls: tuple[ToolCall, ...] = ()
@@ -223,6 +229,7 @@ class Trace:
         if self.user_calls:
             call["userCalls"] = [made.to_json() for made in self.user_calls]
         flags = {
+            "streamed": self.streamed,
             "endedAtTool": self.ended_at_tool,
             "hadSilentTurn": self.had_silent_turn,
             "reachedMaxTurns": self.reached_max_turns,
@@ -253,6 +260,7 @@ class Trace:
             max_tokens=integer_or_none(get("maxTokens")),
             thinking=None if thinking is None else as_text(thinking),
             response=get("response"),
+            streamed=bool(get("streamed")),
             model_calls=tuple(map(ModelCall.from_json, list_or_empty(get("modelCalls")))),
             messages=tuple(map(Message.from_json, list_or_empty(get("messages")))),
             tool_calls=tuple(map(ToolCall.from_json, list_or_empty(get("toolCalls")))),

@@ -1,23 +1,32 @@
-"""An instruction class and a case's input, as a request to `llm.chat`."""
+"""A prompt's templates and a case's input, as the first messages to a model."""
 
+import re
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, Problem
-from punica_evals_tui.datatypes.jsontext import Json
-from punica_evals_tui.datatypes.samples import opening_messages
-from punica_evals_tui.datatypes.traces import is_message_list
+from punica_evals_tui.datatypes.errors import Problem, bad
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.messages import (
+    SYSTEM_ROLES,
+    Attachment,
+    Message,
+    Text,
+    attachments_in,
+    is_message_list,
+    opening_messages,
+)
+from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.disk import File
-from punica_evals_tui.workspace.instruction_classes import InstructionClass
-from punica_evals_tui.workspace.instructions import Instructions
-from punica_evals_tui.workspace.workspace import Workspace
+from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES, Instructions, MessageTemplate
+from punica_evals_tui.workspace.templates import PythonTemplate, Template, variables_of
 
-
-def request_settings(instruction: InstructionClass) -> dict[str, Json]:
-    """Only what is set: some servers refuse even a null."""
-    names = {"temperature", "max_tokens", "response_format", "output_schema", "reasoning"}
-    settings = instruction.model_dump(by_alias=True, include=names)
-    return {name: value for name, value in settings.items() if value is not None}
+# Tells a system prompt that was meant as a template from one that only shows some JSON, such as {{"a": 1}}.
+_USES_JINJA = re.compile(r"\{\{-?\s*[^\W\d][\w.]*\s*(?:[|\[(~]|-?\}\}|(?:if|or)\b)|\{%-?\s*(?:if|for|set|raw)\b")
+_SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)(?::[^{}\s]*)?\}(?!\})")
+# While a template is filled, an attachment is a text that no case can hold: a random number, then its own.
+_MARK = f"\ue000{secrets.randbits(64)}:"
+_MARKED = re.compile(f"{_MARK}([0-9]+)\ue001")
 
 
 def at_their_lines(found: Iterable[tuple[int, Problem]], cases: Sequence[Case], dataset: File) -> Iterator[Problem]:
@@ -27,61 +36,164 @@ def at_their_lines(found: Iterable[tuple[int, Problem]], cases: Sequence[Case], 
         yield Problem(f"case '{case.id}': {problem.message}", problem.remedy, dataset.at(case.line))
 
 
-def first_messages(workspace: Workspace, class_id: str, case: Case, dataset: File) -> list[Json]:
-    """What a class sends first for a case. Raises BadInput."""
-    prompts = Prompts(Instructions(workspace.root, workspace.classes[class_id], workspace.config.version))
-    if problems := list(prompts.problems([case], dataset)):
-        raise BadInput(*problems)
-    return prompts.messages(case.input)
-
-
-class Prompts:
-    """A class's two prompts, which turn a case's input into its first messages."""
+class Prompt:
+    """The messages that a class sends before, or around, each case's input."""
 
     def __init__(self, instructions: Instructions) -> None:
-        self._system, self._user = instructions.prompt("system_prompt"), instructions.prompt("user_prompt")
-        self._version = instructions.version
-        self.system_text = self._system.source if self._system else None
-        self.user_text = self._user.source if self._user else None
+        self._all = instructions.messages()
+        self._system = [message for message in self._all if message.role in SYSTEM_ROLES]
+        self._others = [message for message in self._all if message.role not in SYSTEM_ROLES]
+        self._is_python = instructions.settings.placeholders == "python"
+        self._place = instructions.prompt_place
+        # The templates that are filled even where the input is no object. The rest are then sent as typed.
+        self._always_filled = [
+            template
+            for message in self._all
+            for template in message.templates
+            if message.role not in SYSTEM_ROLES or self._is_python or _USES_JINJA.search(template.source)
+        ]
 
-    def fills(self, question: Json) -> bool:
-        """Whether a template is filled with this input. A conversation is sent as it is."""
-        return self._user is not None and not is_message_list(question)
+    def settings(self) -> JsonObject:
+        listed: list[Json] = [message.written for message in self._all if message.written]
+        texts = {f"{one.role}Prompt": one.templates[0].source for one in self._all if not one.written}
+        return {**texts, PROMPT_MESSAGES: listed or None, "placeholders": "python" if self._is_python else None}
 
-    def messages(self, question: Json) -> list[Json]:
+    def messages(self, question: Json) -> tuple[Message, ...]:
         """For an input that `problems` has passed."""
-        if not (self._user and self.fills(question)):
-            return opening_messages(self.system_text, question)
-        system = self._system.render(question) if self._system and isinstance(question, dict) else self.system_text
-        return opening_messages(system, self._user.render(question))
+        attachments: list[Attachment] = []
+        value = _with_marks(question, attachments)
+        filled = [self._fill(message, value, attachments) for message in self._sent_with(question)]
+        if self._wraps(question):
+            return tuple(filled)
+        return *(message for message in filled if message.text), *opening_messages(None, question)
+
+    def _wraps(self, question: Json) -> bool:
+        """Whether the templates make the user's message. Else the input itself is sent."""
+        return bool(self._others) and not is_message_list(question)
+
+    def _sent_with(self, question: Json) -> list[MessageTemplate]:
+        if not is_message_list(question):
+            return self._all
+        return [] if any(message["role"] in SYSTEM_ROLES for message in question) else self._system
+
+    def _is_filled(self, template: Template, value: Json) -> bool:
+        return isinstance(value, dict) or any(template is other for other in self._always_filled)
+
+    def _fill(self, message: MessageTemplate, value: Json, attachments: list[Attachment]) -> Message:
+        texts = [one.text(value) if self._is_filled(one, value) else one.source for one in message.templates]
+        if not message.written:
+            return Message(message.role, tuple(_split_at_marks(texts[0], attachments)))
+        content = message.written.get("content")
+        if isinstance(content, str):
+            content = Message(message.role, tuple(_split_at_marks(texts[0], attachments))).content
+        elif isinstance(content, list):
+            content = list(_filled_blocks(content, iter(texts), attachments))
+        return Message.from_json(message.written | {"content": content})
 
     def problems(self, cases: Sequence[Case], dataset: File) -> Iterator[Problem]:
         """Of the cases that can't be sent. Raises BadInput where a template itself is at fault."""
-        if self._user is None:
-            for case in cases:
-                if not (isinstance(case.input, str) or is_message_list(case.input)):
-                    yield self._needs_user_prompt(case, dataset)
-            return
-        filled = [case for case in cases if self.fills(case.input)]
-        objects = [case for case in filled if isinstance(case.input, dict)]
-        for template, its_cases in ((self._system, objects), (self._user, filled)):
-            if template:
-                yield from at_their_lines(template.problems([case.input for case in its_cases]), its_cases, dataset)
+        sendable = []
+        for case in cases:
+            if self._others or isinstance(case.input, str) or is_message_list(case.input):
+                sendable.append(case)
+            elif Attachment.from_json(case.input):
+                sendable.append(case)
+            else:
+                yield _needs_user_prompt(case, dataset)
+        for message in self._all:
+            for template in message.templates:
+                its_cases = [case for case in sendable if self._is_filled_for(message, template, case.input)]
+                values = [_with_marks(case.input, []) for case in its_cases]
+                yield from at_their_lines(template.problems(values), its_cases, dataset)
 
-    def _needs_user_prompt(self, case: Case, dataset: File) -> Problem:
-        message = f"case '{case.id}': for an instruction class, 'input' is text or a list of {{role, content}}"
-        remedy = "Put it in quotes."
-        if isinstance(case.input, dict):
-            version = "" if self._version > 1 else ", and evals.yaml `version: 2`"
-            remedy = f"To fill a template from its keys, give the class a `userPrompt`{version}."
-        return Problem(message, remedy, dataset.at(case.line))
+    def _is_filled_for(self, message: MessageTemplate, template: Template, question: Json) -> bool:
+        is_object = isinstance(question, dict) and not Attachment.from_json(question)
+        is_filled = is_object or self._is_filled(template, None)
+        return is_filled and any(message is sent for sent in self._sent_with(question))
 
-    def warnings(self, cases: Sequence[Case], dataset: File) -> Iterator[str]:
-        if self._user is None:
+    def attachment_problems(self, cases: Sequence[Case], dataset: File, *, all_are_sent: bool) -> Iterator[Problem]:
+        """For cases that `problems` has passed."""
+        for case in cases:
+            if not (given := list(attachments_in(case.input))):
+                continue
+            messages = self.messages(case.input)
+            sent = [attachment for message in messages for attachment in message.attachments]
+            misplaced = [one for message in messages if message.role != "user" for one in message.attachments]
+            unsent = [attachment for attachment in given if attachment not in sent] if all_are_sent else []
+            for attachment in misplaced[:1] or unsent[:1]:
+                fault = "stands outside the user's message" if misplaced else "would not be sent to the model"
+                remedy = "Put its variable in the user's prompt, with no filter."
+                yield Problem(f"case '{case.id}': {attachment.name} {fault}", remedy, dataset.at(case.line))
+
+    def require_measured(self, dataset: Dataset) -> None:
+        """Raises BadInput where an edit to the prompt, or to the inputs, would change nothing that is sent."""
+        inputs = [case.input for case in dataset.cases.values() if not case.skip]
+        if not inputs:
             return
-        if case := next((case for case in cases if is_message_list(case.input)), None):
-            yield f"{dataset.at(case.line)}: an input that is a conversation is sent as it is, without `userPrompt`"
-        case = next((case for case in cases if not isinstance(case.input, dict) and self.fills(case.input)), None)
-        if case and "input" not in self._user.variables:
-            where = self._user.locate(1)
-            yield f"{where}: the user prompt has no {{{{ input }}}}, so the input of case '{case.id}' is not sent"
+        if self._system and not any(map(self._sent_with, inputs)):
+            message = "the system prompt would never be sent, as every case has a system message of its own"
+            remedy = 'Remove those from the cases or, to measure them, write `systemPrompt: ""`.'
+            raise bad(message, remedy, self._place())
+        if not self._others:
+            return
+        place = next((one.templates[0].locate(1) for one in reversed(self._others) if one.templates), self._place())
+        wrapped = [question for question in inputs if self._wraps(question)]
+        if not wrapped:
+            message = "the user prompt would never be sent, as every case is a conversation, which is sent as it is"
+            raise bad(message, "Remove that prompt, or make the inputs text or objects.", place)
+        has_objects = any(isinstance(question, dict) for question in wrapped)
+        templates = [one for message in self._all for one in message.templates] if has_objects else self._always_filled
+        read = {name for template in templates for name in template.variables}
+        given = {name for question in wrapped for name in variables_of(question)}
+        self._refuse_single_braces(templates, given - read)
+        if read.isdisjoint(given) and any(question not in ("", {}, None) for question in wrapped):
+            remedy = "Write {{ input }} or {{ KEY }} in it. For a prompt that has {KEY}, set `placeholders: python`."
+            if self._is_python:
+                remedy = "Write {input} or {KEY} in it. For a prompt that has {{ KEY }}, remove `placeholders`."
+            raise bad("the prompt reads nothing of the input, so every case would send the same", remedy, place)
+
+    def _refuse_single_braces(self, templates: Iterable[Template], unread: set[str]) -> None:
+        for template in templates:
+            for found in () if isinstance(template, PythonTemplate) else _SINGLE_BRACES.finditer(template.source):
+                if found[1] in unread - {"input"}:
+                    message = f"{found[0]} would be sent as it is, and the input's '{found[1]}' not at all"
+                    line = template.source.count("\n", 0, found.start()) + 1
+                    raise bad(message, f"Set `placeholders: python`, or write {{{{ {found[1]} }}}}.", template.locate(line))
+
+
+def _needs_user_prompt(case: Case, dataset: File) -> Problem:
+    message = f"case '{case.id}': for a model, 'input' is text or a list of {{role, content}}"
+    is_object = isinstance(case.input, dict)
+    remedy = "To fill a template from its keys, give the target a `userPrompt`." if is_object else "Put it in quotes."
+    return Problem(message, remedy, dataset.at(case.line))
+
+
+def _with_marks(value: Json, attachments: list[Attachment]) -> Json:
+    """The value with a mark in each attachment's place. The attachments are added to the list."""
+    if attachment := Attachment.from_json(value):
+        attachments.append(attachment)
+        return f"{_MARK}{len(attachments) - 1}\ue001"
+    if isinstance(value, dict):
+        return {key: _with_marks(item, attachments) for key, item in value.items()}
+    return [_with_marks(item, attachments) for item in value] if isinstance(value, list) else value
+
+
+def _split_at_marks(text: str, attachments: list[Attachment]) -> Iterator[Text | Attachment]:
+    if _MARK not in text:
+        yield Text(text)
+        return
+    # `split` gives a text, then a mark's number, and so on in turn.
+    for position, piece in enumerate(_MARKED.split(text)):
+        if position % 2:
+            yield attachments[int(piece)]
+        elif piece.strip():  # some servers refuse a blank block
+            yield Text(piece)
+
+
+def _filled_blocks(blocks: Json, texts: Iterator[str], attachments: list[Attachment]) -> Iterator[Json]:
+    for block in map(object_or_empty, list_or_empty(blocks)):
+        if block.get("type") != "text" or not isinstance(block.get("text"), str):
+            yield block
+            continue
+        for part in _split_at_marks(next(texts, ""), attachments):
+            yield block | {"text": part.text} if isinstance(part, Text) else part.to_json()

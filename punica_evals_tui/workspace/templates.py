@@ -1,36 +1,59 @@
 """Templates in prompts and HTTP requests. Jinja is loaded only for a text that uses its syntax."""
 
 import os
+import re
 import signal
+import string
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from punica_evals_tui.datatypes import jsontext, limits
-from punica_evals_tui.datatypes.errors import Place, Problem, Unfinished, bad
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.errors import Place, Problem, Unfinished, bad, clip, nearest
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.workspace.environment import real_environment
-from punica_evals_tui.workspace.template_faults import Form, TemplateFault
 
 if TYPE_CHECKING:
     from punica_evals_tui.workspace.template_sandbox import Parsed
 
+# Only with the space, so that Markdown's `## Rules {#rules}` is text.
+COMMENT_START = "{# "
+# `json` keeps the type of a value that stands alone; `url` percent-encodes each value.
+Form = Literal["text", "json", "url"]
+
+
+class TemplateFault(Exception):
+    """A template can't be read, or can't be filled with some value."""
+
+    def __init__(self, message: str, remedy: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.message, self.remedy, self.line = message, remedy, line
+
 
 def has_syntax(text: str) -> bool:
-    return "{{" in text or "{%" in text or "{#" in text
+    return "{{" in text or "{%" in text or COMMENT_START in text
 
 
-def variables_of(value: Json) -> dict[str, Json]:
+def variables_of(value: Json) -> JsonObject:
     """An object's keys, and `input` for the whole value."""
     return {"input": value, **value} if isinstance(value, dict) else {"input": value}
 
 
+def missing_variable(name: str, variables: JsonObject, line: int, remedy: str) -> TemplateFault:
+    """`remedy` is for where we have no better guess."""
+    if not isinstance(variables["input"], dict) and len(variables) == 1:
+        remedy = "Make the input an object with that key. The variable `input` is the whole input."
+    elif meant := nearest(name, variables):
+        remedy = f"Did you mean '{meant}'?"
+    return TemplateFault(f"the input has no variable '{name}'", remedy, line)
+
+
 @dataclass
 class Template:
-    """One template, and where it was written."""
+    """One template in Jinja's syntax, and where it was written."""
 
     source: str
     # From a line of the template, counted from 1, to its place in a file.
@@ -56,6 +79,10 @@ class Template:
         """Raises BadInput where its syntax is wrong."""
         _ = self.variables
 
+    def text(self, value: Json) -> str:
+        """As `render`, for a template whose form is not `json`."""
+        return jsontext.as_text(self.render(value))
+
     def render(self, value: Json) -> Json:
         """Raises TemplateFault where the value doesn't fit, and BadInput where the template is at fault."""
         if not has_syntax(self.source):
@@ -66,9 +93,11 @@ class Template:
 
     def problems(self, values: list[Json]) -> Iterator[tuple[int, Problem]]:
         """The position of each value that it can't be filled with, and why. Raises BadInput as `render` does."""
-        if not (values and has_syntax(self.source)):
-            return
-        self._require_within_limits(values)
+        if values and has_syntax(self.source):
+            self._require_within_limits(values)
+            yield from self._unfilled(values)
+
+    def _unfilled(self, values: list[Json]) -> Iterator[tuple[int, Problem]]:
         for position, value in enumerate(values):
             try:
                 self.render(value)
@@ -90,3 +119,60 @@ class Template:
                 message = f"filling this template takes more than the limit of {most}"
                 raise bad(message, "Simplify it, or put the computed text in the case.", self.locate(1))
         self._is_within_limits = True
+
+
+# A format such as `.2f` or `>8`. Its numbers are short, so a value can't be padded to gigabytes.
+_FORMAT_SPEC = re.compile(r"(?:[^{}\d]|\d{1,3}(?!\d))*")
+_DOUBLE_BRACES = "With `placeholders: python`, write a brace that is text twice: {{ or }}."
+
+
+class PythonTemplate(Template):
+    """A prompt whose `{name}` and `{{` mean what they do to `str.format`."""
+
+    @cached_property
+    def _pieces(self) -> list[tuple[str, str | None, str, int]]:
+        """Each text, with the name, the format and the line of the placeholder after it."""
+        pieces, line = [], 1
+        try:
+            for text, name, spec, conversion in string.Formatter().parse(self.source):
+                line += text.count("\n")
+                if name is not None and not (name.isidentifier() and _FORMAT_SPEC.fullmatch(spec or "")):
+                    written = clip(f"{name}:{spec}" if spec else name, 40)
+                    raise bad(f"{{{written}}} is not a plain name", _DOUBLE_BRACES, self.locate(line))
+                if conversion not in (None, "s"):
+                    raise bad(f"{{{name}!{conversion}}} is not a plain name", f"Write {{{name}}}.", self.locate(line))
+                pieces.append((text, name, spec or "", line))
+        except ValueError as error:
+            raise bad(f"this is not a valid template: {error}", _DOUBLE_BRACES, self.locate(line)) from None
+        return pieces
+
+    @property
+    def variables(self) -> set[str]:
+        return {name for _, name, _, _ in self._pieces if name is not None}
+
+    def render(self, value: Json) -> Json:
+        variables, filled, size = variables_of(value), [], 0
+        for text, name, spec, line in self._pieces:
+            piece = text if name is None else text + _formatted(name, spec, variables, line)
+            filled.append(piece)
+            if (size := size + len(piece)) > limits.PROMPT_BYTES:
+                raise too_large()
+        return "".join(filled)
+
+    def problems(self, values: list[Json]) -> Iterator[tuple[int, Problem]]:
+        return self._unfilled(values)
+
+
+def _formatted(name: str, spec: str, variables: JsonObject, line: int) -> str:
+    if name not in variables:
+        raise missing_variable(name, variables, line, f"Add it to the input. {_DOUBLE_BRACES}")
+    value = variables[name]
+    try:
+        return format(value if jsontext.is_number(value) else jsontext.as_text(value), spec)
+    except (ValueError, OverflowError) as error:
+        raise TemplateFault(f"the template can't be filled: {error}", "Correct the template or the value.", line) from None
+
+
+def too_large() -> TemplateFault:
+    message = f"the filled template is larger than the limit of {limits.PROMPT_BYTES // limits.MB} MB"
+    return TemplateFault(message, "Shorten the values.")

@@ -1,10 +1,11 @@
 """The tools that a class or a case offers to a model, and what else a case adds to a conversation."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes import limits
 from punica_evals_tui.workspace.validation import Name, Strict, invalid
 
 
@@ -37,14 +38,14 @@ class ToolConfig(Strict):
         return self
 
 
-def _in_our_shape(tool: Any) -> Any:
+def _in_our_shape(tool: Json) -> Json:
     """Definitions are often pasted from a request to OpenAI or Anthropic."""
     if not isinstance(tool, dict):
         return tool
     if tool.get("type") == "function":
         tool = {key: value for key, value in tool.items() if key != "type"}
-        if isinstance(tool.get("function"), dict):
-            tool = tool.pop("function") | tool
+        if isinstance(function := tool.get("function"), dict):
+            tool = function | {key: value for key, value in tool.items() if key != "function"}
     if "parameters" in tool:
         return tool
     return {"parameters" if key == "input_schema" else key: value for key, value in tool.items()}
@@ -65,9 +66,31 @@ Tools = Annotated[
 ]
 
 
+class SimulatedTurns(Strict):
+    """An entry of `turns` for which a model writes the user's messages."""
+
+    simulate: Name = Field(description="Who the user is, and what they want.")
+    max_turns: int = Field(5, ge=1, le=limits.SIMULATED_TURNS)
+
+
+def _turn(entry: Json) -> str | SimulatedTurns:
+    """Pydantic's own union would report an entry's fault once for each of the two shapes."""
+    if isinstance(entry, dict) and "role" not in entry:
+        return SimulatedTurns.model_validate(entry)
+    if not isinstance(entry, str):
+        raise invalid("must be text", 'Write the user\'s message, or {"simulate": "who the user is"}.')
+    if not entry.strip():
+        raise invalid("is empty", "Give it a value.")
+    return entry
+
+
 class Script(Strict):
     """The keys of a dataset's line that shape its conversation."""
 
-    turns: list[Name] | None = None
+    turns: list[Annotated[str | SimulatedTurns, PlainValidator(_turn)]] | None = None
     tools: Tools | None = None
     tool_results: dict[str, Json] = Field(default_factory=dict)
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(isinstance(turn, SimulatedTurns) for turn in self.turns or ())

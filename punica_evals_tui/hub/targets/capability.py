@@ -1,25 +1,28 @@
-"""A capability as a target: the user's own function, command or service."""
+"""Targets whose reply we only read: the user's own function, command or service, and recorded replies."""
 
-import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Protocol, runtime_checkable
 
+from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, Problem
-from punica_evals_tui.datatypes.jsontext import Json, dumps
-from punica_evals_tui.datatypes.message_reader import read_conversation
-from punica_evals_tui.datatypes.samples import opening_messages
-from punica_evals_tui.datatypes.traces import Message, Trace, is_message_list
+from punica_evals_tui.datatypes.errors import Place, Problem
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.datatypes.messages import FILE_KEY, Message, attachments_in, is_message_list, opening_messages
+from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import CallScope
-from punica_evals_tui.hub.targets.base import MakeReady
-from punica_evals_tui.hub.targets.replies import conversation_after, picking_settings, trace_of_reply
-from punica_evals_tui.hub.targets.scripts import refuse, script_of, turns_of, unused_tools
+from punica_evals_tui.hub.targets.base import MakeReady, SuiteCases, fewest_calls, refuse, start_session, turns_of
+from punica_evals_tui.hub.targets.replies import ReplyReader, as_message, conversation_in, picking_settings
+from punica_evals_tui.llm.conversation import Conversation, Turn, as_seconds
 from punica_evals_tui.llm.prompts import at_their_lines
 from punica_evals_tui.workspace.disk import File
+from punica_evals_tui.workspace.prompt_files import file_references, with_files
 from punica_evals_tui.workspace.targets import TargetConfig
+from punica_evals_tui.workspace.validation import Locator
 
 
 @runtime_checkable
@@ -32,87 +35,183 @@ class ChecksPayloads(Protocol):
 class CapabilityTarget:
     """Sends each case's input as it is or, where the case has turns, the conversation so far once a turn."""
 
-    def __init__(self, config: TargetConfig, endpoint: Endpoint, dataset: File) -> None:
-        self.settings = {"kind": config.kind, "id": config.id} | endpoint.settings() | picking_settings(config)
-        self.warnings = list(endpoint.warnings)
-        self.endpoint: Endpoint | None = endpoint
+    def __init__(
+        self, config: TargetConfig, endpoint: Endpoint[Json, Json], cases: SuiteCases, locate: Locator
+    ) -> None:
+        self._cases, self._locate = cases, locate
+        params = object_or_empty(with_files(config.params, cases.root, locate(["params"])))
+        self._attachments = tuple(attachments_in(params))
+        self.endpoint = endpoint.as_target(params) if hasattr(endpoint, "as_target") else endpoint
+        self._reader = ReplyReader(config, getattr(self.endpoint, "streams", False))
+        self.settings: JsonObject = {"kind": config.kind, "id": endpoint.id}
+        self.settings |= self.endpoint.settings() | picking_settings(config) | cases.settings()
+        self.settings["params"] = config.params or None
+        if files := _hashes_of_files(config.params, cases, locate(["params"])):
+            self.settings["dependsOn"] = object_or_empty(self.settings.get("dependsOn")) | files
+        self.warnings = list(self.endpoint.warnings)
+        self.prompt_files: dict[str, File] = {}
         self.is_reusable = endpoint.kind in ("python", "installed")
-        self._config, self._dataset = config, dataset
+
+    def locate(self, setting: str) -> Place:
+        if setting in ("params", "output", "messages", "usage", "cost"):
+            return self._locate([setting])
+        return self.endpoint.source() or self._locate([])
 
     async def prepare(self, make_ready: MakeReady) -> None:
-        assert self.endpoint
         self.endpoint = await make_ready(self.endpoint)
+        await self._cases.prepare(make_ready)
 
     def check(self, cases: Sequence[Case]) -> None:
-        scripted = [case for case in cases if case.script]
-        refuse(self._script_problems(scripted))
+        refuse(self._cases.problems(cases))
+        refuse(self._opening_problems(cases))
         if isinstance(self.endpoint, ChecksPayloads):
             payloads = [_first_payload(case) for case in cases]
-            refuse(at_their_lines(self.endpoint.problems(payloads), cases, self._dataset))
-        self.warnings += unused_tools(scripted, self._dataset, f"{self._config.id}, which is a capability")
+            refuse(at_their_lines(self.endpoint.problems(payloads), cases, self._cases.dataset.file))
+        self.warnings += self._cases.unused_tools(cases, f"{self.endpoint.id}, which is a capability")
 
-    def _script_problems(self, cases: Sequence[Case]) -> Iterator[Problem]:
+    def _opening_problems(self, cases: Sequence[Case]) -> Iterator[Problem]:
         for case in cases:
-            try:
-                turns = script_of(case, self._dataset).turns
-            except BadInput as error:
-                yield from error.problems
-                continue
-            if turns is not None and not (isinstance(case.input, str) or is_message_list(case.input)):
+            if turns_of(case) is not None and not (isinstance(case.input, str) or is_message_list(case.input)):
                 message = f"case '{case.id}': with 'turns', 'input' is text or a list of {{role, content}}"
-                yield Problem(message, "Write the first user message there.", self._dataset.at(case.line))
+                yield Problem(message, "Write the first user message there.", self._cases.place_of(case))
+
+    def tool_names(self, case: Case) -> list[str] | None:
+        return None
 
     def calls_for(self, case: Case) -> int:
-        return 1 + len(turns_of(case) or ())
+        return fewest_calls(case)
 
     async def run(self, case: Case, number: int, scope: CallScope) -> Trace:
-        assert self.endpoint
-        if (turns := turns_of(case)) is not None:
-            return await self._converse(case, turns, scope)
-        reply = await scope.call(self.endpoint, case.input, is_step=False)
-        if reply.error is not None:
-            return Trace(error=reply.error, denied=reply.denied)
-        return trace_of_reply(reply.value, self._config, Trace(latency_ms=reply.latency_ms))
-
-    async def _converse(self, case: Case, turns: list[str], scope: CallScope) -> Trace:
-        assert self.endpoint
-        # The same when the sample is resumed, so that its finished turns are not asked again.
-        session = str(uuid.uuid5(uuid.NAMESPACE_OID, dumps([scope.run_id, scope.key, case.input_hash])))
-        asked, latencies = opening_messages(None, case.input), []
-        for next_turn in (*turns, None):
-            reply = await scope.call(self.endpoint, {"messages": asked, "sessionId": session})
-            if reply.error is not None:
-                return _failed(Trace(error=reply.error, denied=reply.denied), asked)
-            latencies.append(reply.latency_ms or 0.0)
-            trace = trace_of_reply(reply.value, self._config, Trace(latency_ms=round(sum(latencies), 1)), asked)
-            if trace.error is not None:
-                # `rescore` picks again from a stored reply, and must not take an early one for the last.
-                return _failed(trace if next_turn is None else Trace(error=trace.error), asked)
-            if next_turn is not None:
-                so_far = conversation_after(asked, reply.value, self._config, trace.output)
-                asked = [*secrets.redact_answer(so_far), {"role": "user", "content": next_turn}]
-        trace.messages = _timed(trace.messages, latencies)
+        start_session(case, scope)
+        opening, turns = conversation_in(case.input), self._cases.script_of(case).turns or ()
+        conversation = Conversation(
+            _CapabilityResponder(self.endpoint, self._reader, case), scope, self._cases.user_model
+        )
+        trace = await conversation.run(opening, turns, seen=opening)
+        trace.streamed = self._reader.is_streamed
+        trace.attachments = tuple(dict.fromkeys([*attachments_in(case.input), *self._attachments]))
         return trace
 
 
+def _hashes_of_files(params: JsonObject, cases: SuiteCases, place: Place) -> JsonObject:
+    """The settings hold `params` as they are written, so these show an edit to a file that one names."""
+    return {str(one[FILE_KEY]): digest(with_files(one, cases.root, place)) for one in file_references(params)}
+
+
 def _first_payload(case: Case) -> Json:
-    return case.input if turns_of(case) is None else {"messages": opening_messages(None, case.input), "sessionId": ""}
+    if turns_of(case) is None:
+        return case.input
+    return {"messages": [message.to_request() for message in opening_messages(None, case.input)], "sessionId": ""}
 
 
-def _failed(trace: Trace, asked: list[Json]) -> Trace:
-    """With the conversation up to the failure."""
-    try:
-        trace.messages, trace.tool_calls = read_conversation(asked)
-    except ValueError:
-        trace.messages = ()
-    return trace
+class _CapabilityResponder:
+    """Calls the capability once a turn. An agent gets its own messages back, in its own shape."""
+
+    def __init__(self, endpoint: Endpoint[Json, Json], reader: ReplyReader, case: Case) -> None:
+        self._endpoint, self._reader, self._case = endpoint, reader, case
+        self._has_turns = turns_of(case) is not None
+        self._history: list[Json] = []
+
+    async def respond(self, conversation: Sequence[Message], scope: CallScope) -> Turn:
+        reply = await scope.call(self._endpoint, self._payload(conversation, scope), is_step=self._has_turns)
+        if reply.error is not None:
+            return Turn(calls_are_known=False, error=reply.error, denied=reply.denied, latency_ms=reply.latency_ms)
+        turn = self._reader.turn(reply.value, conversation)
+        turn.latency_ms, turn.first_token_ms = reply.latency_ms, reply.first_token_ms
+        if self._has_turns and turn.error is None:
+            self._remember(reply.value, turn)
+            # An agent runs its own tools, so a call whose result it doesn't show holds up no later turn.
+            turn.waits_for_tool = False
+        # Only the time of a whole turn is known, so that goes on its last message.
+        if turn.messages and turn.messages[-1].role == "assistant":
+            turn.messages[-1] = replace(turn.messages[-1], seconds=as_seconds(reply.latency_ms))
+        return turn
+
+    def _payload(self, conversation: Sequence[Message], scope: CallScope) -> Json:
+        if not self._has_turns:
+            return self._case.input
+        new = conversation[-1:] if self._history else opening_messages(None, self._case.input)
+        self._history = [*self._history, *(message.to_request() for message in new)]
+        return {"messages": self._history, "sessionId": scope.session.id}
+
+    def _remember(self, reply: Json, turn: Turn) -> None:
+        # A stream's messages are our own account of it, in a shape that the service may not take.
+        returned = self._reader.returned_messages(reply) if self._reader.config.messages else None
+        if returned is None:
+            history = [*self._history, as_message(turn.output).to_request()]
+        else:
+            history = _joined(self._history, returned)
+        self._history = list_or_empty(secrets.redact_answer(history))
 
 
-def _timed(messages: tuple[Message, ...], latencies_ms: list[float]) -> tuple[Message, ...]:
-    """Only the time of a whole turn is known, so that goes on the turn's last message."""
-    timed = list(messages)
-    ends = [at - 1 for at, message in enumerate(messages) if at and message.role == "user"] + [len(messages) - 1]
-    for end, latency in zip(reversed(ends), reversed(latencies_ms), strict=False):
-        if end >= 0 and timed[end].role == "assistant":
-            timed[end] = replace(timed[end], seconds=round(latency / 1000, 4))
-    return tuple(timed)
+def _joined(sent: list[Json], returned: list[Json]) -> list[Json]:
+    """An agent may return the whole conversation, its last turns, or only what it added."""
+    questions = [position for position, item in enumerate(sent) if _is_question(item)]
+    repeated = sum(map(_is_question, returned))
+    if repeated >= len(questions):
+        return returned
+    return sent[: questions[-repeated]] + returned if repeated else sent + returned
+
+
+def _is_question(item: Json) -> bool:
+    """Anthropic's shape has tools' results in the user's role too."""
+    fields = object_or_empty(item)
+    blocks = map(object_or_empty, list_or_empty(fields.get("content")))
+    return fields.get("role") == "user" and not any(block.get("type") == "tool_result" for block in blocks)
+
+
+class RecordedTarget:
+    """Answers each sample with the case's reply of that number, and makes no call."""
+
+    def __init__(self, config: TargetConfig, cases: SuiteCases, locate: Locator) -> None:
+        self.settings: JsonObject = {"kind": config.kind, "id": config.id or "recorded", **picking_settings(config)}
+        self.warnings: list[str] = []
+        self.prompt_files: dict[str, File] = {}
+        self.endpoint = None
+        # The replies are no part of the input's hash, so an edit to one would go unseen.
+        self.is_reusable = False
+        self._reader, self._cases, self._locate = ReplyReader(config), cases, locate
+
+    def locate(self, setting: str) -> Place:
+        return self._locate([setting])
+
+    async def prepare(self, make_ready: MakeReady) -> None:
+        """There is nothing to call."""
+
+    def check(self, cases: Sequence[Case]) -> None:
+        refuse(chain(self._problems(cases), self._cases.problems(cases)))
+        self.warnings += self._cases.unused_tools(cases, "a recorded target")
+
+    def _problems(self, cases: Sequence[Case]) -> Iterator[Problem]:
+        for case in cases:
+            if case.recorded is None or case.recorded == []:
+                fault, remedy = "has no recorded reply", 'Add "recorded": ["the answer"], or "skip": true.'
+            elif not isinstance(case.recorded, list):
+                fault = "has a 'recorded' that is not a list"
+                remedy = 'Write it like ["the answer"], with one for each sample.'
+            elif len(case.recorded) > limits.SAMPLES:
+                fault, remedy = f"has more recorded replies than the limit of {limits.SAMPLES:,}", "Keep fewer."
+            else:
+                continue
+            yield Problem(f"case '{case.id}' {fault}", remedy, self._cases.place_of(case))
+
+    def tool_names(self, case: Case) -> list[str] | None:
+        return None
+
+    def calls_for(self, case: Case) -> int:
+        return 0
+
+    async def run(self, case: Case, number: int, scope: CallScope) -> Trace:
+        responder = _RecordedResponder(self._reader, list_or_empty(case.recorded)[number - 1])
+        trace = await Conversation(responder, scope).run(conversation_in(case.input))
+        trace.attachments = tuple(dict.fromkeys(attachments_in(case.input)))
+        return trace
+
+
+@dataclass(frozen=True)
+class _RecordedResponder:
+    reader: ReplyReader
+    reply: Json
+
+    async def respond(self, conversation: Sequence[Message], scope: CallScope) -> Turn:
+        return self.reader.turn(self.reply, conversation)

@@ -1,62 +1,80 @@
-"""An instruction class on a model as a target."""
+"""A prompt on a model as a target."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, Problem
-from punica_evals_tui.datatypes.jsontext import Json
-from punica_evals_tui.datatypes.traces import Message, Trace
+from punica_evals_tui.datatypes.chat import ChatRequest
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.messages import Attachment, Message, is_message_list
+from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.gateway.catalog import Catalog
-from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import CallScope
-from punica_evals_tui.hub.targets.base import MakeReady
-from punica_evals_tui.hub.targets.scripts import refuse, script_of, turns_of
+from punica_evals_tui.hub.targets.base import MakeReady, SuiteCases, fewest_calls, of_case, refuse, start_session
+from punica_evals_tui.hub.targets.replies import conversation_in
 from punica_evals_tui.hub.targets.toolbox import Toolbox
-from punica_evals_tui.llm.prompts import Prompts, request_settings
+from punica_evals_tui.llm.conversation import ChatModel, Conversation
+from punica_evals_tui.llm.prompts import Prompt
 from punica_evals_tui.llm.providers.base import ModelEndpoint
-from punica_evals_tui.llm.tool_loop import ToolLoop, said_by_model, unknown_tool
-from punica_evals_tui.workspace.dataset import Dataset
+from punica_evals_tui.llm.tool_loop import ModelResponder
 from punica_evals_tui.workspace.instruction_classes import DEFAULT_MAX_STEPS
 from punica_evals_tui.workspace.instructions import Instructions
+from punica_evals_tui.workspace.prompt_files import may_name_files
 from punica_evals_tui.workspace.tools import Script, ToolConfig
 
 
 class InstructionClassTarget:
     """Sends the class's prompts and each case's input to a model, and runs the tools that it calls."""
 
-    def __init__(self, instructions: Instructions, model: ModelEndpoint, catalog: Catalog, dataset: Dataset) -> None:
+    def __init__(
+        self, instructions: Instructions, model: ModelEndpoint, catalog: Catalog, cases: SuiteCases, *, is_variant: bool
+    ) -> None:
         self._instructions, self._class = instructions, instructions.settings
-        self._model, self._dataset = model, dataset.file
-        self._prompts, self._request = Prompts(instructions), request_settings(self._class)
+        self._model, self._cases, self._is_variant = model, cases, is_variant
+        self._prompt = Prompt(instructions)
+        self._request = ChatRequest(
+            temperature=self._class.temperature,
+            max_tokens=self._class.max_tokens,
+            response_format=self._class.response_format,
+            output_schema=self._class.output_schema,
+            reasoning=self._class.reasoning,
+            tool_choice=self._class.tool_choice,
+        )
         self._toolbox = Toolbox(catalog)
         for index, tool in enumerate(self._class.tools or ()):
             self._toolbox.add(tool, instructions.locate(["tools", index]))
-        # The cases that were checked and that have tools or turns.
-        self._conversations: list[Case] = []
-        self.settings = (
-            {"kind": "instructionClass", "id": self._class.id}
-            | model.settings()
-            | {"systemPrompt": self._prompts.system_text, "userPrompt": self._prompts.user_text}
-            | self._request
-            | self._tool_settings(catalog, dataset)
-        )
+        # The checked cases that have tools or turns, and one that stands for all the others.
+        self._distinct_cases: list[Case] = []
+        self.settings: JsonObject = {"kind": "instructionClass", "id": self._class.id}
+        self.settings |= model.settings() | self._prompt.settings()
+        self.settings |= {key: value for key, value in self._request.to_json().items() if key != "messages"}
+        self.settings |= self._tool_settings(catalog) | cases.settings()
         self.warnings = instructions.warnings + model.warnings
-        self.endpoint: Endpoint | None = model
+        self.prompt_files = instructions.files()
+        self.endpoint: ChatModel = model
 
     @property
     def is_reusable(self) -> bool:
         """An MCP server may list other tools today. ReusedAnswers looks at what each sample called."""
         return not self._toolbox.has_servers
 
-    def _tool_settings(self, catalog: Catalog, dataset: Dataset) -> dict[str, Json]:
-        tools = [tool.model_dump(exclude_unset=True) for tool in self._class.tools or ()]
+    def locate(self, setting: str) -> Place:
+        if file := self.prompt_files.get(setting):
+            return file.at()
+        return self._instructions.locate([setting])
+
+    def _tool_settings(self, catalog: Catalog) -> JsonObject:
+        tools: list[Json] = [tool.model_dump(exclude_unset=True) for tool in self._class.tools or ()]
         # A case's own tools are in its input's hash, but the code behind them is not.
-        listed = (case.script.get("tools") for case in dataset.cases.values() if case.script)
-        everyones = chain(tools, *(of_case for of_case in listed if isinstance(of_case, list)))
-        named = {str(tool.get("capability") or tool.get("mcp")) for tool in everyones if isinstance(tool, dict)}
-        sources = {name: endpoint.settings() for name in sorted(named) if (endpoint := catalog.find(name))}
+        of_cases = [
+            list_or_empty(case.script.get("tools")) for case in self._cases.dataset.cases.values() if case.script
+        ]
+        named = {
+            str(tool.get("capability") or tool.get("mcp")) for tool in map(object_or_empty, chain(tools, *of_cases))
+        }
+        sources: JsonObject = {name: found.settings() for name in sorted(named) if (found := catalog.find(name))}
         return {
             "tools": tools or None,
             "toolSources": sources or None,
@@ -65,20 +83,35 @@ class InstructionClassTarget:
         }
 
     def _tools_for(self, script: Script) -> list[ToolConfig]:
-        return self._class.tools or [] if script.tools is None else script.tools
+        if script.tools is not None:
+            return script.tools
+        return self._class.tools or []
 
     def check(self, cases: Sequence[Case]) -> None:
-        # One case stands for all those that add nothing to the class.
-        unscripted = next(([case] for case in cases if not case.script), [])
-        self._conversations = unscripted + [case for case in cases if case.script]
-        refuse(chain(self._prompts.problems(cases, self._dataset), self._script_problems()))
-        self.warnings += self._prompts.warnings(cases, self._dataset)
+        dataset = self._cases.dataset
+        unscripted = [case for case in cases if not case.script]
+        self._distinct_cases = unscripted[:1] + [case for case in cases if case.script]
+        refuse(self._cases.problems(cases))
+        refuse(chain(self._prompt.problems(cases, dataset.file), self._tool_problems()))
+        self._prompt.require_measured(dataset)
+        if may_name_files(dataset):
+            # A variant may leave a file out on purpose, to measure what it adds.
+            refuse(self._prompt.attachment_problems(cases, dataset.file, all_are_sent=not self._is_variant))
+            refuse(self._untaken_attachments(cases))
 
-    def _script_problems(self) -> Iterator[Problem]:
-        choice = self._class.tool_choice
-        for case in self._conversations:
+    def _untaken_attachments(self, cases: Sequence[Case]) -> Iterator[Problem]:
+        for case in cases:
             try:
-                script, place = script_of(case, self._dataset), self._dataset.at(case.line)
+                for attachment in _attachments_of(self._prompt.messages(case.input)):
+                    getattr(self._model, "require_attachment", id)(attachment)
+            except BadInput as error:
+                yield from of_case(case, (replace(one, place=self._cases.place_of(case)) for one in error.problems))
+
+    def _tool_problems(self) -> Iterator[Problem]:
+        choice = self._class.tool_choice
+        for case in self._distinct_cases:
+            script, place = self._cases.script_of(case), self._cases.place_of(case)
+            try:
                 for tool in script.tools or ():
                     self._toolbox.add(tool, place)
                 place = place if case.script else self._instructions.locate(["toolChoice" if choice else "tools"])
@@ -88,37 +121,43 @@ class InstructionClassTarget:
 
     async def prepare(self, make_ready: MakeReady) -> None:
         self.endpoint = await make_ready(self._model)
-        scripts = [(case, script_of(case, self._dataset)) for case in self._conversations]
+        await self._cases.prepare(make_ready)
+        scripts = [(case, self._cases.script_of(case)) for case in self._distinct_cases]
         if any(self._tools_for(script) for _, script in scripts):
             self._model.require_tools()
-        if case := next(
-            (case for case, script in scripts if script.tool_results and not self._tools_for(script)), None
-        ):
-            self.warnings.append(f"{self._dataset.at(case.line)}: 'toolResults' has no effect, as no tool is offered")
+        if unused := [case for case, script in scripts if script.tool_results and not self._tools_for(script)]:
+            self.warnings.append(
+                f"{self._cases.place_of(unused[0])}: 'toolResults' has no effect, as no tool is offered"
+            )
         await self._toolbox.prepare(make_ready)
         if self._toolbox.has_servers:
-            refuse(self._script_problems())  # with the names that the servers list
+            refuse(self._tool_problems())  # with the names that the servers list
+
+    def tool_names(self, case: Case) -> list[str] | None:
+        return self._toolbox.names(self._tools_for(self._cases.script_of(case)))
 
     def calls_for(self, case: Case) -> int:
-        return 1 + len(turns_of(case) or ())
+        return fewest_calls(case)
 
     async def run(self, case: Case, number: int, scope: CallScope) -> Trace:
-        assert self.endpoint
-        opening = self._prompts.messages(case.input)
-        if case.script or self._class.tools:
-            script = script_of(case, self._dataset)
-            tools = self._toolbox.tools(self._tools_for(script), script.tool_results)
-            choice = {"toolChoice": self._class.tool_choice} if tools and self._class.tool_choice else {}
-            loop = ToolLoop(scope, self.endpoint.as_json, self._request | choice, tools, self._class.max_steps)
-            return await loop.run(opening, script.turns or ())
-        reply = await scope.call(self.endpoint.as_json, {**self._request, "messages": opening}, is_step=False)
-        if reply.error is not None:
-            sent = tuple(map(Message.from_json, opening)) if self._prompts.fills(case.input) else ()
-            return Trace(error=reply.error, denied=reply.denied, messages=sent)
-        trace = Trace.from_call_json(reply.value["output"], None, reply.value)
-        trace.latency_ms = reply.latency_ms
-        if trace.tool_calls or self._prompts.fills(case.input):
-            trace.messages = *map(Message.from_json, opening), said_by_model(reply.value, reply.latency_ms)
-            trace.calls_are_known = True
-            trace.tool_calls = tuple(replace(call, error=unknown_tool(call, ())) for call in trace.tool_calls)
+        script, opening = self._cases.script_of(case), self._prompt.messages(case.input)
+        if tools := self._toolbox.tools(self._tools_for(script), script.tool_results):
+            start_session(case, scope)
+        turns = script.turns or ()
+        responder = ModelResponder(self.endpoint, self._request, tools, self._class.max_steps, has_turns=bool(turns))
+        seen = _as_the_user_wrote_it(case.input, opening) if script.is_simulated else ()
+        trace = await Conversation(responder, scope, self._cases.user_model).run(opening, turns, seen)
+        trace.tools = tuple(tool.definition for tool in tools)
+        trace.attachments = _attachments_of(opening)
         return trace
+
+
+def _attachments_of(messages: Sequence[Message]) -> tuple[Attachment, ...]:
+    return tuple(dict.fromkeys(attachment for message in messages for attachment in message.attachments))
+
+
+def _as_the_user_wrote_it(question: Json, opening: Sequence[Message]) -> Sequence[Message]:
+    """A template's own words are the product's. Only for an object is the filled prompt all that there is."""
+    if isinstance(question, str) or is_message_list(question):
+        return conversation_in(question)
+    return [message for message in opening if message.role == "user"][-1:]

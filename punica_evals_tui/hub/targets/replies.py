@@ -1,91 +1,235 @@
-"""From a capability's or a recorded reply to a trace."""
+"""From a capability's or a recorded reply to a turn: its answer, what it newly said, and what it spent."""
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import some
-from punica_evals_tui.datatypes.jsontext import Json, as_text, pick
-from punica_evals_tui.datatypes.message_reader import Conversation, read_conversation
-from punica_evals_tui.datatypes.traces import Message, Trace
-from punica_evals_tui.hub.targets.conversations import is_question
-from punica_evals_tui.hub.targets.scripts import turns_of
+from punica_evals_tui.datatypes.errors import clip, some
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.jsontext import as_text, is_number, json_identity, json_or_text, pick
+from punica_evals_tui.datatypes.message_reader import (
+    UnknownShape,
+    final_answer,
+    read_input,
+    read_messages,
+    with_results,
+)
+from punica_evals_tui.datatypes.messages import Message, ToolCall, is_message_list, opening_messages
+from punica_evals_tui.datatypes.traces import ModelCall, Trace, Usage, is_empty
+from punica_evals_tui.hub.targets.base import turns_of
+from punica_evals_tui.llm.conversation import Turn
 from punica_evals_tui.workspace.targets import TargetConfig
 
+# Ours, OpenAI's, Anthropic's and Vercel's names for the tokens in and out.
+_TOKEN_NAMES = (
+    ("inputTokens", "outputTokens"),
+    ("prompt_tokens", "completion_tokens"),
+    ("input_tokens", "output_tokens"),
+    ("promptTokens", "completionTokens"),
+)
+# Anthropic counts these on top of `input_tokens`.
+_CACHED_TOKENS = ("cache_read_input_tokens", "cache_creation_input_tokens")
 
-def picking_settings(config: TargetConfig) -> dict[str, Json]:
+
+class _Unreadable(Exception):
+    """The reply lacks what the target's settings look for in it."""
+
+
+def picking_settings(config: TargetConfig) -> JsonObject:
     """The settings that only pick from a reply. `rescore` takes today's, as the whole reply is stored."""
-    return {"output": config.output, "messages": config.messages}
+    return {"output": config.output, "messages": config.messages, "usage": config.usage, "cost": config.cost}
 
 
-def trace_of_reply(response: Json, config: TargetConfig, trace: Trace, asked: list[Json] | None = None) -> Trace:
-    """`trace` with what `output` and `messages` pick from the reply, and the whole reply kept beside that.
-
-    `asked` is the conversation that the reply answers, where the case has turns.
-    """
-    trace = replace(trace, output=response, error=None, response=None, messages=(), tool_calls=())
-    if config.output or config.messages:
-        trace.response = response
-    try:
-        if config.output:
-            trace.output = _picked(response, config.output, "output")
-        if config.messages or asked is not None:
-            items = conversation_after(asked or [], response, config, trace.output)
-            trace.messages, trace.tool_calls = _read(items, config)
-            trace.calls_are_known = bool(config.messages)
-        if config.messages and not config.output:
-            trace.output = _last_answer(trace.messages, of_last_turn=asked is not None)
-    except ValueError as error:
-        trace.output, trace.error, trace.response = None, str(error), response
-    return trace
+def conversation_in(question: Json) -> list[Message]:
+    """A case's input as messages: a text, a conversation, or an object that holds one. Else none."""
+    if isinstance(question, str):
+        return list(opening_messages(None, question))
+    for value in question.values() if isinstance(question, dict) else [question]:
+        if is_message_list(value):
+            return read_input([*value])
+        if any("role" in object_or_empty(item) for item in list_or_empty(value)):
+            with suppress(UnknownShape):
+                return read_messages(value)
+    return []
 
 
-def conversation_after(asked: list[Json], response: Json, config: TargetConfig, output: Json) -> list[Json]:
-    """In the agent's own shape. It may return the whole conversation, the last turn, or only what it added."""
-    if not config.messages:
-        return [*asked, {"role": "assistant", "content": "" if output is None else as_text(output)}]
-    returned = _picked(response, config.messages, "messages")
-    if not isinstance(returned, list):
-        raise ValueError(f"the reply's '{config.messages}' (target.messages) is not a list of messages")
-    questions = [position for position, item in enumerate(asked) if is_question(item)]
-    repeated = sum(map(is_question, returned))
-    if repeated >= len(questions):
+def as_message(output: Json) -> Message:
+    return Message.of("assistant", "" if output is None else as_text(output))
+
+
+@dataclass(frozen=True)
+class ReplyReader:
+    """Reads the replies of one target."""
+
+    config: TargetConfig
+    # The reply is what a stream reader made: {text, messages?, usage?, finishReason?, ...}.
+    is_streamed: bool = False
+
+    def turn(self, reply: Json, asked: Sequence[Message]) -> Turn:
+        """`asked` is the conversation that the reply answers."""
+        turn = Turn(calls_are_known=False)
+        if self.is_streamed or any(picking_settings(self.config).values()):
+            turn.response = reply
+        try:
+            turn.reported_spend = self._spend(reply)
+            if (returned := self.returned_messages(reply)) is not None:
+                self._take_new_messages(turn, returned, asked)
+            if path := self.config.output or ("text" if self.is_streamed else None):
+                turn.output = _picked(reply, path, "output")
+            else:
+                turn.output = reply if returned is None else final_answer(turn.messages)
+        except _Unreadable as error:
+            return Turn(calls_are_known=False, error=str(error), response=reply, reported_spend=turn.reported_spend)
+        if not returned and asked:
+            turn.messages = [as_message(turn.output)]
+        if self.is_streamed:
+            turn.finish_reason = text_or_none(object_or_empty(reply).get("finishReason"))
+        return turn
+
+    def returned_messages(self, reply: Json) -> list[Json] | None:
+        """In the agent's own shape. None where the target shows none."""
+        if not self.config.messages:
+            streamed = object_or_empty(reply).get("messages") if self.is_streamed else None
+            return streamed if isinstance(streamed, list) else None
+        returned = _picked(reply, self.config.messages, "messages")
+        if not isinstance(returned, list):
+            raise _Unreadable(f"the reply's '{self.config.messages}' (target.messages) is not a list of messages")
         return returned
-    return asked[: questions[-repeated] if repeated else None] + returned
+
+    def _take_new_messages(self, turn: Turn, returned: list[Json], asked: Sequence[Message]) -> None:
+        try:
+            messages = read_messages([*returned])
+        except UnknownShape as error:
+            whose = f"the reply's '{self.config.messages}' (target.messages)" if self.config.messages else "the stream"
+            raise _Unreadable(f"{whose} {error}") from None
+        repeated = _length_of_echo(messages, asked)
+        whole = with_results(messages)
+        if repeated and len(_questions(messages[:repeated])) >= len(_questions(asked)):
+            turn.retold = whole.messages[:repeated]
+        turn.messages = list(whole.messages[repeated:])
+        turn.tool_calls = list(whole.tool_calls[len(_calls(messages[:repeated])) :])
+        turn.calls_are_known = True
+        last = turn.messages[-1] if turn.messages else None
+        turn.waits_for_tool = last is not None and any(not call.by_server for call in last.tool_calls)
+
+    def _spend(self, reply: Json) -> ModelCall | None:
+        usage = cost = None
+        if self.config.usage:
+            usage = _usage(_picked(reply, self.config.usage, "usage"), self.config.usage)
+        elif self.is_streamed:
+            with suppress(_Unreadable):  # a stream of the user's own may have an event of that name
+                usage = _usage(object_or_empty(reply).get("usage"), "usage")
+        if self.config.cost:
+            cost = _cost(_picked(reply, self.config.cost, "cost"), self.config.cost)
+        return ModelCall(usage, cost) if usage or self.config.usage or self.config.cost else None
 
 
-def _picked(response: Json, path: str, setting: str) -> Json:
+def _picked(reply: Json, path: str, setting: str) -> Json:
     try:
-        return response if path == "." else pick(response, path)
+        return reply if path == "." else pick(reply, path)
     except LookupError:
-        has = f"; it has {some(response)}" if isinstance(response, dict) and response else ""
-        raise ValueError(f"the reply has no '{path}' (target.{setting}){has}") from None
+        has = f"; it has {some(reply)}" if isinstance(reply, dict) and reply else ""
+        raise _Unreadable(f"the reply has no '{path}' (target.{setting}){has}") from None
 
 
-def _read(items: list[Json], config: TargetConfig) -> Conversation:
-    try:
-        return read_conversation(items)
-    except ValueError as error:
-        whose = f"the reply's '{config.messages}' (target.messages)" if config.messages else "the input"
-        raise ValueError(f"{whose} {error}") from None
+def _amount(value: Json) -> float | None:
+    return value if is_number(value) and 0 <= value < 1e12 else None
 
 
-def _last_answer(messages: tuple[Message, ...], *, of_last_turn: bool) -> str:
-    for message in reversed(messages):
-        if message.role == "assistant" and (
-            text := message.text if isinstance(message.content, list) else message.content
-        ):
-            return as_text(text)
-        if message.role == "user" and of_last_turn:
+def _usage(value: Json, path: str) -> Usage | None:
+    if value is None:
+        return None
+    counts = object_or_empty(value)
+    for input_name, output_name in _TOKEN_NAMES:
+        tokens_in, tokens_out = _amount(counts.get(input_name)), _amount(counts.get(output_name))
+        if tokens_in is not None and tokens_out is not None:
+            cached = sum(_amount(counts.get(name)) or 0 for name in _CACHED_TOKENS if input_name == "input_tokens")
+            return Usage(int(tokens_in + cached), int(tokens_out))
+    wanted = "inputTokens and outputTokens, or OpenAI's or Anthropic's names for them"
+    raise _Unreadable(f"the reply's '{path}' (target.usage) doesn't count {wanted}: {clip(as_text(value), 80)}")
+
+
+def _cost(value: Json, path: str) -> float | None:
+    # A decimal is often sent as text.
+    amount = _amount(json_or_text(value) if isinstance(value, str) else value)
+    if amount is None and value is not None:
+        raise _Unreadable(f"the reply's '{path}' (target.cost) is no amount of dollars: {clip(as_text(value), 80)}")
+    return amount
+
+
+def _questions(messages: Sequence[Message]) -> list[int]:
+    return [position for position, message in enumerate(messages) if message.role == "user"]
+
+
+def _calls(messages: Sequence[Message]) -> list[ToolCall]:
+    return [call for message in messages for call in message.tool_calls]
+
+
+def _identity(call: ToolCall) -> Hashable:
+    return call.name, json_identity(call.arguments)
+
+
+def _length_of_echo(returned: Sequence[Message], asked: Sequence[Message]) -> int:
+    """How many of the returned messages only repeat what was asked.
+
+    An agent may return the whole conversation, its last part, or only what it added. It may also reword a
+    question, or add messages in the user's role. A call that it wasn't sent is its own, wherever that stands.
+    """
+    sent_calls = Counter(map(_identity, _calls(asked)))
+    candidates = []
+    for position, message in enumerate(returned):
+        sent_calls.subtract(map(_identity, message.tool_calls))
+        if any(sent_calls[_identity(call)] < 0 for call in message.tool_calls):
             break
-    return ""
+        if message.role == "user":
+            candidates.append(position)
+    questions = _questions(asked)
+    if not candidates or not questions:
+        return 0
+    last_text = asked[questions[-1]].text
+    if same_text := [position for position in candidates if returned[position].text == last_text]:
+        times_asked = sum(asked[position].text == last_text for position in questions)
+        length = same_text[:times_asked][-1] + 1
+    else:
+        length = candidates[: len(questions)][-1] + 1
+    # The input may go on after its last question, with an earlier answer or a tool's result.
+    for sent, again in zip(asked[questions[-1] + 1 :], returned[length:], strict=False):
+        same_calls = list(map(_identity, sent.tool_calls)) == list(map(_identity, again.tool_calls))
+        if not same_calls or (sent.role, sent.text) != (again.role, again.text):
+            break
+        length += 1
+    return length
 
 
 def picked_again(trace: Trace, config: TargetConfig, case: Case) -> Trace:
-    """A stored trace, with today's `output` and `messages` picked from its reply."""
-    if trace.response is None and (trace.error is not None or not (config.output or config.messages)):
+    """A stored trace, with today's `output`, `messages`, `usage` and `cost` picked from its reply."""
+    has_turns = config.kind == "capability" and turns_of(case) is not None
+    # A conversation that ended early keeps no reply.
+    may_have_ended_early = has_turns and (is_empty(trace.output) or trace.cut_short)
+    if trace.response is None and (trace.error is not None or may_have_ended_early):
         return trace
-    asked = None
-    if config.kind == "capability" and turns_of(case) is not None:
-        last = max((at for at, message in enumerate(trace.messages) if message.role == "user"), default=-1)
-        asked = [message.to_chat() for message in trace.messages[: last + 1]]
-    return trace_of_reply(trace.output if trace.response is None else trace.response, config, trace, asked)
+    asked = opening = conversation_in(case.input)
+    if has_turns and (questions := _questions(trace.messages)):
+        asked = list(trace.messages[: questions[-1] + 1])
+    turn = ReplyReader(config, trace.streamed).turn(trace.output if trace.response is None else trace.response, asked)
+    # Only the last turn's reply is stored, so what the earlier turns called and spent stays as it was read then.
+    is_only_turn = len(_questions(asked)) <= len(_questions(opening))
+    earlier_calls = with_results(asked).tool_calls[len(_calls(opening)) :]
+    again = replace(
+        trace,
+        output=turn.output,
+        error=turn.error,
+        response=turn.response,
+        tool_calls=(*earlier_calls, *turn.tool_calls),
+        calls_are_known=turn.calls_are_known and (is_only_turn or trace.calls_are_known),
+        ended_at_tool=turn.waits_for_tool and not has_turns,
+    )
+    messages = (*((is_only_turn and turn.retold) or asked), *turn.messages)
+    if [message.to_chat() for message in messages] != [message.to_chat() for message in trace.messages]:
+        again.messages = messages  # else the stored ones stay, with their timings
+    if is_only_turn and (turn.reported_spend or not trace.model_calls):
+        spent = turn.reported_spend or ModelCall(None, None)
+        again.usage, again.cost_usd, again.model_calls = spent.usage, spent.cost_usd, ()
+    return again

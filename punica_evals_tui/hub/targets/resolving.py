@@ -1,24 +1,39 @@
 """From a suite's `target` and `variants` to the targets themselves."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import Place, bad, some, suggest
+from punica_evals_tui.datatypes.json_fields import without_nulls
+from punica_evals_tui.datatypes.json_values import Json, object_or_empty
+from punica_evals_tui.datatypes.messages import Message
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.catalog import Catalog
-from punica_evals_tui.hub.targets.base import Target
-from punica_evals_tui.hub.targets.capability import CapabilityTarget
+from punica_evals_tui.hub.targets.base import SuiteCases, Target, refuse, turns_of
+from punica_evals_tui.hub.targets.capability import CapabilityTarget, RecordedTarget
 from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarget
-from punica_evals_tui.hub.targets.recorded import RecordedTarget
 from punica_evals_tui.hub.targets.replies import picking_settings
 from punica_evals_tui.hub.targets.toolbox import callable_endpoint
-from punica_evals_tui.llm.router import Embeddings, Models
+from punica_evals_tui.llm.chat import Models
+from punica_evals_tui.llm.embed import Embeddings
+from punica_evals_tui.llm.prompts import Prompt
 from punica_evals_tui.workspace import instruction_classes
+from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.instruction_classes import ClassFile
-from punica_evals_tui.workspace.instructions import Instructions
+from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES, Instructions
 from punica_evals_tui.workspace.suite import Suite
 from punica_evals_tui.workspace.targets import TargetConfig, VariantConfig
 from punica_evals_tui.workspace.validation import KeyPath, Locator
 from punica_evals_tui.workspace.workspace import Workspace
+
+_OF_A_CAPABILITY = ("params", "output", "messages")
+# The settings of a target that `resolve_target` can put back to an earlier run's.
+RESTORABLE = frozenset(
+    {"systemPrompt", "userPrompt", PROMPT_MESSAGES, "placeholders", "temperature", "maxTokens", "responseFormat"}
+    | {"outputSchema", "reasoning", "tools", "toolChoice", "maxSteps", *_OF_A_CAPABILITY}
+)
 
 
 @dataclass(frozen=True)
@@ -37,27 +52,58 @@ class Callables:
         return cls(workspace, catalog, models)
 
 
+class _Chosen(NamedTuple):
+    """The `target` that a suite or one of its variants runs, its id, and where it is written."""
+
+    config: TargetConfig
+    id: str
+    locate: Locator
+
+
 def resolve_target(
-    suite: Suite, callables: Callables, model: str | None, variant: VariantConfig | None = None
+    suite: Suite,
+    callables: Callables,
+    model: str | None,
+    variant: VariantConfig | None = None,
+    restored: Mapping[str, Json] | None = None,
 ) -> Target:
-    """`model` is that of --model, which a variant keeps unless it names a model or a target of its own."""
-    config, place = suite.config.target, suite.locate(["target"])
+    """`model` is that of --model, which a variant keeps unless it names a model or a target of its own.
+
+    `restored` has settings of RESTORABLE, as a run stored them, that replace today's. A null takes one away.
+    """
+    chosen = _chosen(suite, variant)
     if variant:
-        place = _locator(suite, variant)([])
-        config = variant.target or config
         model = variant.model or variant.expert_model_id or (None if variant.target else model)
-        _require_fit(suite, variant, config, place)
-    if config.kind == "instructionClass":
-        instructions = _instructions(suite, callables.workspace, config, variant, place)
+    _require_fit(suite, chosen, variant)
+    cases = SuiteCases(callables.workspace.root, suite.dataset)
+    if chosen.config.kind != "recorded" and _has_simulated_user(suite.dataset):
+        cases.user_model = callables.models.named(suite.config.user_model)
+    target: Target
+    if chosen.config.kind == "instructionClass":
+        instructions = _instructions(suite, callables.workspace, chosen, variant)
+        if restored:
+            instructions.restore(restored)
         endpoint = callables.models.named(model or instructions.settings.expert_model_id)
-        target: Target = InstructionClassTarget(instructions, endpoint, callables.catalog, suite.dataset)
+        target = InstructionClassTarget(instructions, endpoint, callables.catalog, cases, is_variant=bool(variant))
     else:
-        target = _from_replies(suite, callables.catalog, config, place)
+        params = chosen.config.params | (variant.params if variant else {})
+        earlier = {name: value for name, value in (restored or {}).items() if name in _OF_A_CAPABILITY}
+        config = chosen.config.model_copy(update=earlier | {"params": earlier.get("params", params) or {}})
+        target = _from_replies(suite, callables.catalog, chosen._replace(config=config), cases)
         if model:
             what = "recorded" if config.kind == "recorded" else "a capability"
             target.warnings.append(f"--model has no effect on '{suite.id}', whose target is {what}")
-    target.settings = secrets.redact_answer({k: value for k, value in target.settings.items() if value is not None})
+    target.settings = object_or_empty(secrets.redact_answer(without_nulls(target.settings)))
     return target
+
+
+def _chosen(suite: Suite, variant: VariantConfig | None) -> _Chosen:
+    if variant and variant.target:
+        of_variant = _locator(suite, variant)
+        target_id = variant.target.id_in(suite.id, variant.id)
+        return _Chosen(variant.target, target_id, lambda path: of_variant(["target", *path]))
+    config = suite.config.target
+    return _Chosen(config, config.id_in(suite.id), lambda path: suite.locate(["target", *path]))
 
 
 def _locator(suite: Suite, variant: VariantConfig) -> Locator:
@@ -67,37 +113,55 @@ def _locator(suite: Suite, variant: VariantConfig) -> Locator:
     return lambda path: suite.locate([*start, *path])
 
 
-def _require_fit(suite: Suite, variant: VariantConfig, config: TargetConfig, place: Place) -> None:
+def _has_simulated_user(dataset: Dataset) -> bool:
+    turns = (turn for case in dataset.cases.values() if not case.skip for turn in turns_of(case) or ())
+    return any("simulate" in object_or_empty(turn) for turn in turns)
+
+
+def _require_fit(suite: Suite, chosen: _Chosen, variant: VariantConfig | None) -> None:
+    """Raises BadInput for a key that this kind of target can't act on."""
+    config = chosen.config
+    if config.kind == "instructionClass":
+        for key, path in picking_settings(config).items():
+            if path:
+                message = f"'{key}' picks from a capability's reply, and a model answers text"
+                raise bad(message, "Remove it.", chosen.locate([key]))
+    if config.kind != "capability" and (config.params or (variant and variant.params)):
+        place = _locator(suite, variant)(["params"]) if variant and variant.params else chosen.locate(["params"])
+        raise bad("'params' are for a function, a command or a service, and this target is none", "Remove them.", place)
+    if variant is None:
+        return
+    place = _locator(suite, variant)([])
     if config.kind != "instructionClass" and variant.class_keys:
-        message = f"the variant '{variant.id}' sets {some(variant.class_keys)}, and its target is no instruction class"
-        raise bad(message, "Give the variant a `target` that is one.", place)
+        message = f"the variant '{variant.id}' sets {some(variant.class_keys)}, and its target is no prompt"
+        raise bad(message, "Put a capability's own settings in `params`, or give the variant a `target`.", place)
     if config.kind == "recorded" and suite.config.target.kind != "recorded":
         message = f"the variant '{variant.id}' is recorded, and the suite's own target is not"
         raise bad(message, "Swap them: the recorded replies set the number of samples.", place)
 
 
-def _from_replies(suite: Suite, catalog: Catalog, config: TargetConfig, place: Place) -> Target:
-    if config.kind == "recorded":
-        if "samples" in suite.config.model_fields_set:
-            message = "a recorded target has one sample for each recorded reply"
-            raise bad(message, "Remove `samples`.", suite.locate(["samples"]))
-        return RecordedTarget(config, suite.dataset.file)
-    return CapabilityTarget(config, callable_endpoint(catalog, config.id, "target", place), suite.dataset.file)
+def _from_replies(suite: Suite, catalog: Catalog, chosen: _Chosen, cases: SuiteCases) -> Target:
+    if chosen.config.kind == "capability":
+        endpoint = callable_endpoint(catalog, chosen.id, "target", chosen.locate([]))
+        return CapabilityTarget(chosen.config, endpoint, cases, chosen.locate)
+    if "samples" in suite.config.model_fields_set:
+        message = "a recorded target has one sample for each recorded reply"
+        raise bad(message, "Remove `samples`.", suite.locate(["samples"]))
+    return RecordedTarget(chosen.config, cases, chosen.locate)
 
 
-def _instructions(
-    suite: Suite, workspace: Workspace, config: TargetConfig, variant: VariantConfig | None, place: Place
-) -> Instructions:
-    if key := next((key for key, path in picking_settings(config).items() if path), None):
-        raise bad(f"'{key}' picks from a capability's reply, and a model answers text", "Remove it.", place)
+def _instructions(suite: Suite, workspace: Workspace, chosen: _Chosen, variant: VariantConfig | None) -> Instructions:
+    place = chosen.locate([])
     if suite.instruction:
-        written = ClassFile(suite.instruction, place, lambda _: place, [])
-    elif config.id in workspace.classes:
-        written = workspace.classes[config.id]
+        written = ClassFile(suite.instruction, place, lambda _: place)
+    elif chosen.config.is_short:
+        written = chosen.config.as_class(chosen.id, chosen.locate)
+    elif chosen.id in workspace.classes:
+        written = workspace.classes[chosen.id]
     else:
-        remedy = f"{suggest(config.id, workspace.classes)} Classes are {instruction_classes.FOLDER}/*.ic.yaml."
-        raise bad(f"there is no instruction class '{config.id}'", remedy, place)
-    instructions = Instructions(workspace.root, written, workspace.config.version)
+        remedy = f"{suggest(chosen.id, workspace.classes)} Classes are {instruction_classes.FOLDER}/*.ic.yaml."
+        raise bad(f"there is no instruction class '{chosen.id}'", remedy, place)
+    instructions = Instructions(workspace.root, written)
     if variant:
         instructions.override(variant, _locator(suite, variant))
     return instructions
@@ -105,9 +169,18 @@ def _instructions(
 
 def prompt_place(suite: Suite, callables: Callables, variant: VariantConfig | None = None) -> Place:
     """Where to edit what the target does: its prompt, or a capability's source."""
-    config, place = (variant and variant.target) or suite.config.target, suite.locate(["target"])
-    if suite.instruction or config.kind == "recorded":
+    chosen = _chosen(suite, variant)
+    if suite.instruction or chosen.config.kind == "recorded":
         return suite.dataset.file.at()
-    if config.kind == "instructionClass":
-        return _instructions(suite, callables.workspace, config, variant, place).prompt_place()
-    return callables.catalog.get(config.id, place).source() or place
+    if chosen.config.kind == "instructionClass":
+        return _instructions(suite, callables.workspace, chosen, variant).prompt_place()
+    return callables.catalog.get(chosen.id, chosen.locate([])).source() or chosen.locate([])
+
+
+def first_messages(workspace: Workspace, suite: Suite, case: Case) -> tuple[Message, ...] | None:
+    """What a suite's prompt sends first for a case. None for another kind of target. Raises BadInput."""
+    if suite.config.target.kind != "instructionClass":
+        return None
+    prompt = Prompt(_instructions(suite, workspace, _chosen(suite, None), None))
+    refuse(prompt.problems([case], suite.dataset.file))
+    return prompt.messages(case.input)

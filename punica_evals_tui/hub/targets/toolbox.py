@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from punica_evals_tui.datatypes.chat import TOOL_MODES
 from punica_evals_tui.datatypes.errors import Place, bad, suggest
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.traces import ToolDefinition
 from punica_evals_tui.gateway.catalog import Catalog
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.transports.http import HttpEndpoint
@@ -15,7 +16,7 @@ from punica_evals_tui.llm.tool_loop import Tool
 from punica_evals_tui.workspace.tools import ToolConfig
 
 
-def callable_endpoint(catalog: Catalog, capability: str, role: str, place: Place) -> Endpoint:
+def callable_endpoint(catalog: Catalog, capability: str, role: str, place: Place) -> Endpoint[Json, Json]:
     """`role` is "target" or "tool". Raises BadInput where the capability can't be that."""
     endpoint = catalog.get(capability, place)
     if endpoint.kind == "model":
@@ -33,7 +34,7 @@ class Toolbox:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._endpoints: dict[str, Endpoint] = {}
+        self._endpoints: dict[str, Endpoint[Json, Json]] = {}
         self._servers: dict[str, McpServer] = {}
         # The tools of each server, once it runs.
         self._listed: dict[str, list[Tool]] = {}
@@ -62,7 +63,8 @@ class Toolbox:
             server.must_list_tools = True
             await make_ready(server)
             if server.tools is not None:  # under `check` it is not started
-                tools = [Tool(tool, McpTool(server, tool["name"], as_text=True)) for tool in server.tools]
+                listed = map(ToolDefinition.from_json, server.tools)
+                tools = [Tool(one, McpTool(server, one.name, as_text=True)) for one in listed]
                 self._listed[server.id] = tools
         for name, endpoint in self._endpoints.items():
             self._endpoints[name] = await make_ready(endpoint)
@@ -79,15 +81,20 @@ class Toolbox:
         endpoint = self._endpoints.get(config.capability or "")
         written = config.model_dump(include={"name", "description", "parameters"}, exclude_none=True)
         definition = endpoint.definition | written if isinstance(endpoint, McpTool) else written
-        yield Tool(definition, endpoint, config.has_result, config.result)
+        yield Tool(ToolDefinition.from_json(definition), endpoint, config.has_result, config.result)
+
+    def names(self, configs: Sequence[ToolConfig]) -> list[str] | None:
+        """None until each of their MCP servers has listed its tools."""
+        if any(config.mcp and config.mcp not in self._listed for config in configs):
+            return None
+        return [tool.name for tool in self.tools(configs, {})]
 
     def require_names(
         self, configs: Sequence[ToolConfig], results: dict[str, Json], choice: str | None, place: Place
     ) -> None:
         """Raises BadInput where two tools share a name, or `toolResults` or `toolChoice` names none of them."""
-        if any(config.mcp and config.mcp not in self._listed for config in configs):
+        if (names := self.names(configs)) is None:
             return
-        names = [tool.name for tool in self.tools(configs, {})]
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             remedy = "List that server's tools one by one, each with a `name` and `capability: ID.TOOL`."
