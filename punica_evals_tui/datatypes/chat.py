@@ -3,8 +3,16 @@
 from dataclasses import dataclass, replace
 
 from punica_evals_tui.datatypes.errors import bad, suggest
-from punica_evals_tui.datatypes.json_fields import integer_or_none, number_or_none, without_nulls
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    integer_or_none,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+    text_or_none,
+    without_nulls,
+)
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.messages import Message, ToolCall, is_message_list
 from punica_evals_tui.datatypes.traces import ModelCall, ToolDefinition

@@ -10,8 +10,16 @@ from pathlib import Path
 from typing import Literal, TypeGuard
 
 from punica_evals_tui.datatypes.errors import bad
-from punica_evals_tui.datatypes.json_fields import integer_or_none, number_or_none, without_nulls
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    integer_or_none,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+    text_or_none,
+    without_nulls,
+)
 from punica_evals_tui.datatypes.jsontext import as_text, json_or_text
 
 SYSTEM_ROLES = ("system", "developer")

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import Problem, bad
+from punica_evals_tui.datatypes.errors import BadInput, Problem, bad
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.messages import (
     SYSTEM_ROLES,
@@ -20,6 +20,7 @@ from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES, Instructions, MessageTemplate
 from punica_evals_tui.workspace.templates import PythonTemplate, Template, variables_of
+from punica_evals_tui.workspace.workspace import Workspace
 
 # Tells a system prompt that was meant as a template from one that only shows some JSON, such as {{"a": 1}}.
 _USES_JINJA = re.compile(r"\{\{-?\s*[^\W\d][\w.]*\s*(?:[|\[(~]|-?\}\}|(?:if|or)\b)|\{%-?\s*(?:if|for|set|raw)\b")
@@ -94,9 +95,12 @@ class Prompt:
         """Of the cases that can't be sent. Raises BadInput where a template itself is at fault."""
         sendable = []
         for case in cases:
-            if self._others or isinstance(case.input, str) or is_message_list(case.input):
-                sendable.append(case)
-            elif Attachment.from_json(case.input):
+            if (
+                self._others
+                or isinstance(case.input, str)
+                or is_message_list(case.input)
+                or Attachment.from_json(case.input)
+            ):
                 sendable.append(case)
             else:
                 yield _needs_user_prompt(case, dataset)
@@ -158,7 +162,9 @@ class Prompt:
                 if found[1] in unread - {"input"}:
                     message = f"{found[0]} would be sent as it is, and the input's '{found[1]}' not at all"
                     line = template.source.count("\n", 0, found.start()) + 1
-                    raise bad(message, f"Set `placeholders: python`, or write {{{{ {found[1]} }}}}.", template.locate(line))
+                    raise bad(
+                        message, f"Set `placeholders: python`, or write {{{{ {found[1]} }}}}.", template.locate(line)
+                    )
 
 
 def _needs_user_prompt(case: Case, dataset: File) -> Problem:
@@ -197,3 +203,11 @@ def _filled_blocks(blocks: Json, texts: Iterator[str], attachments: list[Attachm
             continue
         for part in _split_at_marks(next(texts, ""), attachments):
             yield block | {"text": part.text} if isinstance(part, Text) else part.to_json()
+
+
+def first_messages(workspace: Workspace, class_id: str, case: Case, dataset: File) -> list[Json]:
+    """Until operations/importing.py calls `resolving.first_messages`."""
+    prompt = Prompt(Instructions(workspace.root, workspace.classes[class_id]))
+    if problems := list(prompt.problems([case], dataset)):
+        raise BadInput(*problems)
+    return [message.to_request() for message in prompt.messages(case.input)]

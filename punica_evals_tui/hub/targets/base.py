@@ -9,9 +9,10 @@ from typing import Protocol
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem
-from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty, without_nulls
 from punica_evals_tui.datatypes.jsontext import dumps
 from punica_evals_tui.datatypes.traces import Trace
+from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Answer, Callee, Endpoint, Request
 from punica_evals_tui.gateway.scope import CallScope
 from punica_evals_tui.llm.conversation import ChatModel
@@ -33,11 +34,16 @@ class MakeReady(Protocol):
 class Target(Protocol):
     """Answers cases. Making one reads files, but runs no code and calls nothing."""
 
-    # `kind`, `id`, and all that shapes an answer. It is stored, and compared to find what changed.
-    settings: JsonObject
     warnings: list[str]
     # The files that hold its prompts, by the names of the settings that hold their text.
     prompt_files: dict[str, File]
+
+    @property
+    def settings(self) -> JsonObject:
+        """`kind`, `id`, and all that shapes an answer. It is stored, and compared to find what changed.
+
+        A model that the server chooses is known only after `prepare`.
+        """
 
     @property
     def endpoint(self) -> Callee | None:
@@ -132,6 +138,11 @@ def fewest_calls(case: Case) -> int:
 def start_session(case: Case, scope: CallScope) -> None:
     """The id is the same when the sample is resumed, so that its finished turns are not asked again."""
     scope.session.id = str(uuid.uuid5(uuid.NAMESPACE_OID, dumps([scope.run_id, scope.key, case.input_hash])))
+
+
+def as_stored(settings: JsonObject) -> JsonObject:
+    """Only what is set, so that a new setting shows no change in a baseline from before it."""
+    return object_or_empty(secrets.redact_answer(without_nulls(settings)))
 
 
 def of_case(case: Case, problems: Iterable[Problem]) -> list[Problem]:

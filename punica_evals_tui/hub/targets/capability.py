@@ -15,7 +15,15 @@ from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import CallScope
-from punica_evals_tui.hub.targets.base import MakeReady, SuiteCases, fewest_calls, refuse, start_session, turns_of
+from punica_evals_tui.hub.targets.base import (
+    MakeReady,
+    SuiteCases,
+    as_stored,
+    fewest_calls,
+    refuse,
+    start_session,
+    turns_of,
+)
 from punica_evals_tui.hub.targets.replies import ReplyReader, as_message, conversation_in, picking_settings
 from punica_evals_tui.llm.conversation import Conversation, Turn, as_seconds
 from punica_evals_tui.llm.prompts import at_their_lines
@@ -41,16 +49,20 @@ class CapabilityTarget:
         self._cases, self._locate = cases, locate
         params = object_or_empty(with_files(config.params, cases.root, locate(["params"])))
         self._attachments = tuple(attachments_in(params))
-        self.endpoint = endpoint.as_target(params) if hasattr(endpoint, "as_target") else endpoint
-        self._reader = ReplyReader(config, getattr(self.endpoint, "streams", False))
-        self.settings: JsonObject = {"kind": config.kind, "id": endpoint.id}
-        self.settings |= self.endpoint.settings() | picking_settings(config) | cases.settings()
-        self.settings["params"] = config.params or None
+        self.endpoint = endpoint.as_target(params)
+        self._reader = ReplyReader(config, self.endpoint.streams)
+        self._settings: JsonObject = {"kind": config.kind, "id": endpoint.id}
+        self._settings |= self.endpoint.settings() | picking_settings(config)
+        self._settings["params"] = secrets.strike(config.params) or None
         if files := _hashes_of_files(config.params, cases, locate(["params"])):
-            self.settings["dependsOn"] = object_or_empty(self.settings.get("dependsOn")) | files
+            self._settings["dependsOn"] = object_or_empty(self._settings.get("dependsOn")) | files
         self.warnings = list(self.endpoint.warnings)
         self.prompt_files: dict[str, File] = {}
         self.is_reusable = endpoint.kind in ("python", "installed")
+
+    @property
+    def settings(self) -> JsonObject:
+        return as_stored(self._settings | self._cases.settings())
 
     def locate(self, setting: str) -> Place:
         if setting in ("params", "output", "messages", "usage", "cost"):
@@ -164,7 +176,7 @@ class RecordedTarget:
     """Answers each sample with the case's reply of that number, and makes no call."""
 
     def __init__(self, config: TargetConfig, cases: SuiteCases, locate: Locator) -> None:
-        self.settings: JsonObject = {"kind": config.kind, "id": config.id or "recorded", **picking_settings(config)}
+        self.settings = as_stored({"kind": config.kind, "id": config.id or "recorded", **picking_settings(config)})
         self.warnings: list[str] = []
         self.prompt_files: dict[str, File] = {}
         self.endpoint = None

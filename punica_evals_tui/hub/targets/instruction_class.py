@@ -12,7 +12,15 @@ from punica_evals_tui.datatypes.messages import Attachment, Message, is_message_
 from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.gateway.catalog import Catalog
 from punica_evals_tui.gateway.scope import CallScope
-from punica_evals_tui.hub.targets.base import MakeReady, SuiteCases, fewest_calls, of_case, refuse, start_session
+from punica_evals_tui.hub.targets.base import (
+    MakeReady,
+    SuiteCases,
+    as_stored,
+    fewest_calls,
+    of_case,
+    refuse,
+    start_session,
+)
 from punica_evals_tui.hub.targets.replies import conversation_in
 from punica_evals_tui.hub.targets.toolbox import Toolbox
 from punica_evals_tui.llm.conversation import ChatModel, Conversation
@@ -47,13 +55,21 @@ class InstructionClassTarget:
             self._toolbox.add(tool, instructions.locate(["tools", index]))
         # The checked cases that have tools or turns, and one that stands for all the others.
         self._distinct_cases: list[Case] = []
-        self.settings: JsonObject = {"kind": "instructionClass", "id": self._class.id}
-        self.settings |= model.settings() | self._prompt.settings()
-        self.settings |= {key: value for key, value in self._request.to_json().items() if key != "messages"}
-        self.settings |= self._tool_settings(catalog) | cases.settings()
+        self._tool_settings = self._settings_of_tools(catalog)
         self.warnings = instructions.warnings + model.warnings
         self.prompt_files = instructions.files()
         self.endpoint: ChatModel = model
+
+    @property
+    def settings(self) -> JsonObject:
+        settings: JsonObject = {"kind": "instructionClass", "id": self._class.id}
+        settings |= self._model.settings() | self._prompt.settings()
+        settings |= {key: value for key, value in self._request.to_json().items() if key != "messages"}
+        return as_stored(settings | self._tool_settings | self._cases.settings())
+
+    def sent_settings(self) -> JsonObject:
+        """What the model really gets beside the messages, after what its server has refused so far."""
+        return self._model.sent_settings(self._request)
 
     @property
     def is_reusable(self) -> bool:
@@ -65,7 +81,7 @@ class InstructionClassTarget:
             return file.at()
         return self._instructions.locate([setting])
 
-    def _tool_settings(self, catalog: Catalog) -> JsonObject:
+    def _settings_of_tools(self, catalog: Catalog) -> JsonObject:
         tools: list[Json] = [tool.model_dump(exclude_unset=True) for tool in self._class.tools or ()]
         # A case's own tools are in its input's hash, but the code behind them is not.
         of_cases = [
@@ -103,7 +119,7 @@ class InstructionClassTarget:
         for case in cases:
             try:
                 for attachment in _attachments_of(self._prompt.messages(case.input)):
-                    getattr(self._model, "require_attachment", id)(attachment)
+                    self._model.require_attachment(attachment)
             except BadInput as error:
                 yield from of_case(case, (replace(one, place=self._cases.place_of(case)) for one in error.problems))
 
@@ -121,6 +137,7 @@ class InstructionClassTarget:
 
     async def prepare(self, make_ready: MakeReady) -> None:
         self.endpoint = await make_ready(self._model)
+        self._model.require_settings(self._request)
         await self._cases.prepare(make_ready)
         scripts = [(case, self._cases.script_of(case)) for case in self._distinct_cases]
         if any(self._tools_for(script) for _, script in scripts):

@@ -1,26 +1,24 @@
 """From a suite's `target` and `variants` to the targets themselves."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import Place, bad, some, suggest
-from punica_evals_tui.datatypes.json_fields import without_nulls
-from punica_evals_tui.datatypes.json_values import Json, object_or_empty
+from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
 from punica_evals_tui.datatypes.messages import Message
-from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.catalog import Catalog
 from punica_evals_tui.hub.targets.base import SuiteCases, Target, refuse, turns_of
 from punica_evals_tui.hub.targets.capability import CapabilityTarget, RecordedTarget
 from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarget
 from punica_evals_tui.hub.targets.replies import picking_settings
 from punica_evals_tui.hub.targets.toolbox import callable_endpoint
-from punica_evals_tui.llm.chat import Models
-from punica_evals_tui.llm.embed import Embeddings
 from punica_evals_tui.llm.prompts import Prompt
-from punica_evals_tui.workspace import instruction_classes
+from punica_evals_tui.llm.providers.base import ModelEndpoint
+from punica_evals_tui.llm.router import Embeddings, Models
+from punica_evals_tui.workspace import evals_yaml, instruction_classes
 from punica_evals_tui.workspace.dataset import Dataset
+from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.instruction_classes import ClassFile
 from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES, Instructions
 from punica_evals_tui.workspace.suite import Suite
@@ -28,11 +26,10 @@ from punica_evals_tui.workspace.targets import TargetConfig, VariantConfig
 from punica_evals_tui.workspace.validation import KeyPath, Locator
 from punica_evals_tui.workspace.workspace import Workspace
 
-_OF_A_CAPABILITY = ("params", "output", "messages")
-# The settings of a target that `resolve_target` can put back to an earlier run's.
+# The settings of a target that `restored_target` puts back to an earlier run's.
 RESTORABLE = frozenset(
     {"systemPrompt", "userPrompt", PROMPT_MESSAGES, "placeholders", "temperature", "maxTokens", "responseFormat"}
-    | {"outputSchema", "reasoning", "tools", "toolChoice", "maxSteps", *_OF_A_CAPABILITY}
+    | {"outputSchema", "reasoning", "tools", "toolChoice", "maxSteps", "params", "output", "messages"}
 )
 
 
@@ -61,40 +58,70 @@ class _Chosen(NamedTuple):
 
 
 def resolve_target(
-    suite: Suite,
-    callables: Callables,
-    model: str | None,
-    variant: VariantConfig | None = None,
-    restored: Mapping[str, Json] | None = None,
+    suite: Suite, callables: Callables, model: str | None, variant: VariantConfig | None = None
 ) -> Target:
-    """`model` is that of --model, which a variant keeps unless it names a model or a target of its own.
-
-    `restored` has settings of RESTORABLE, as a run stored them, that replace today's. A null takes one away.
-    """
-    chosen = _chosen(suite, variant)
+    """`model` is that of --model, which a variant keeps unless it names a model or a target of its own."""
+    chosen, cases = _chosen(suite, variant), _suite_cases(suite, callables, variant)
+    _require_fit(suite, chosen, variant)
     if variant:
         model = variant.model or variant.expert_model_id or (None if variant.target else model)
-    _require_fit(suite, chosen, variant)
-    cases = SuiteCases(callables.workspace.root, suite.dataset)
-    if chosen.config.kind != "recorded" and _has_simulated_user(suite.dataset):
-        cases.user_model = callables.models.named(suite.config.user_model)
-    target: Target
     if chosen.config.kind == "instructionClass":
         instructions = _instructions(suite, callables.workspace, chosen, variant)
-        if restored:
-            instructions.restore(restored)
         endpoint = callables.models.named(model or instructions.settings.expert_model_id)
-        target = InstructionClassTarget(instructions, endpoint, callables.catalog, cases, is_variant=bool(variant))
-    else:
-        params = chosen.config.params | (variant.params if variant else {})
-        earlier = {name: value for name, value in (restored or {}).items() if name in _OF_A_CAPABILITY}
-        config = chosen.config.model_copy(update=earlier | {"params": earlier.get("params", params) or {}})
-        target = _from_replies(suite, callables.catalog, chosen._replace(config=config), cases)
-        if model:
-            what = "recorded" if config.kind == "recorded" else "a capability"
-            target.warnings.append(f"--model has no effect on '{suite.id}', whose target is {what}")
-    target.settings = object_or_empty(secrets.redact_answer(without_nulls(target.settings)))
+        return InstructionClassTarget(instructions, endpoint, callables.catalog, cases, is_variant=bool(variant))
+    if variant and variant.params:
+        merged = chosen.config.model_copy(update={"params": chosen.config.params | variant.params})
+        chosen = chosen._replace(config=merged)
+    target = _from_replies(suite, callables.catalog, chosen, cases)
+    if model:
+        what = "recorded" if chosen.config.kind == "recorded" else "a capability"
+        target.warnings.append(f"--model has no effect on '{suite.id}', whose target is {what}")
     return target
+
+
+def restored_target(suite: Suite, callables: Callables, stored: JsonObject, model: ModelEndpoint | None) -> Target:
+    """The suite's own target, with exactly those settings of RESTORABLE that a run stored, on that model.
+
+    Secrets are struck from stored settings, so one that is stored as today's would be is taken from today's files.
+    """
+    chosen, cases = _chosen(suite, None), _suite_cases(suite, callables, None)
+    today = resolve_target(suite, callables, None).settings
+    differing = {name: stored.get(name) for name in RESTORABLE if stored.get(name) != today.get(name)}
+    if chosen.config.kind == "instructionClass":
+        instructions = _instructions(suite, callables.workspace, chosen, None)
+        instructions.restore(differing)
+        model = model or callables.models.named(instructions.settings.expert_model_id)
+        return InstructionClassTarget(instructions, model, callables.catalog, cases, is_variant=True)
+    todays_params = object_or_empty(today.get("params"))
+    differing["params"] = {
+        name: chosen.config.params[name] if name in todays_params and value == todays_params[name] else value
+        for name, value in object_or_empty(stored.get("params")).items()
+    }
+    config = chosen.config.model_copy(update=differing)
+    return _from_replies(suite, callables.catalog, chosen._replace(config=config), cases)
+
+
+def written_at(suite: Suite, callables: Callables, setting: str) -> tuple[File, KeyPath | None]:
+    """Where a setting of the suite's own target is, or would be: a prompt's file, or a YAML file and a key in it."""
+    workspace, chosen = callables.workspace, _chosen(suite, None)
+    if chosen.config.kind == "instructionClass":
+        if file := _instructions(suite, workspace, chosen, None).files().get(setting):
+            return file, None
+        if not chosen.config.is_short and not suite.instruction:
+            key = "expertModelId" if setting == "model" else setting
+            return workspace.file(workspace.classes[chosen.id].place.file), [key]
+    if suite.id not in workspace.suite_ids:
+        raise bad(f"'{suite.id}' is not a suite of evals.yaml", "Edit its file by hand.", suite.place)
+    key = "expertModelId" if setting == "model" and chosen.config.expert_model_id else setting
+    return workspace.file(evals_yaml.PATH), ["suites", workspace.suite_ids.index(suite.id), "target", key]
+
+
+def _suite_cases(suite: Suite, callables: Callables, variant: VariantConfig | None) -> SuiteCases:
+    is_live = _chosen(suite, variant).config.kind != "recorded"
+    user_model = (
+        callables.models.named(suite.config.user_model) if is_live and _has_simulated_user(suite.dataset) else None
+    )
+    return SuiteCases(callables.workspace.root, suite.dataset, user_model)
 
 
 def _chosen(suite: Suite, variant: VariantConfig | None) -> _Chosen:
