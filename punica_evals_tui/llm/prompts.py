@@ -95,12 +95,10 @@ class Prompt:
         """Of the cases that can't be sent. Raises BadInput where a template itself is at fault."""
         sendable = []
         for case in cases:
-            if (
-                self._others
-                or isinstance(case.input, str)
-                or is_message_list(case.input)
-                or Attachment.from_json(case.input)
-            ):
+            is_sent_as_it_is = (
+                isinstance(case.input, str) or is_message_list(case.input) or Attachment.from_json(case.input)
+            )
+            if self._others or is_sent_as_it_is:
                 sendable.append(case)
             else:
                 yield _needs_user_prompt(case, dataset)

@@ -97,8 +97,8 @@ class TargetConfig(ModelSettings, CapabilitySettings):
 
     def as_class(self, class_id: str, locate: Locator) -> ClassFile:
         """For a short target."""
-        settings = self.written_settings | {"id": class_id, "expert_model_id": self.model or self.expert_model_id}
-        return ClassFile(InstructionClass.model_construct(None, **settings), locate([]), locate)
+        settings = self.written_settings | {"expert_model_id": self.model or self.expert_model_id}
+        return ClassFile(InstructionClass(id=class_id).model_copy(update=settings), locate([]), locate)
 
     def as_capability(self, capability_id: str) -> CapabilityConfig:
         """For a short target."""

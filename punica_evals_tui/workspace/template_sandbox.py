@@ -18,14 +18,14 @@ import jinja2
 from jinja2 import nodes
 from jinja2.exceptions import SecurityError
 from jinja2.filters import sync_do_join
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import clip, nearest
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
-from punica_evals_tui.workspace.templates import COMMENT_START, Form, TemplateFault, missing_variable, too_large
+from punica_evals_tui.workspace.template_faults import COMMENT_START, Form, TemplateFault, missing_variable, too_large
 
 # A template made of only these does a fixed amount of work for each of its parts.
 _LOOKUPS = (
@@ -94,11 +94,11 @@ def _taking_text(function: Callable[..., object]) -> Callable[..., object]:
 class _ValuesAsData(NodeTransformer):
     """Rewrites the parts of a template in which Jinja would treat a value as a Python object."""
 
-    def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:  # noqa: N802
+    def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
         """`order.items` means `order["items"]`."""
         return nodes.Getitem(self.visit(node.node), nodes.Const(node.attr), node.ctx, lineno=node.lineno)
 
-    def visit_Call(self, node: nodes.Call) -> nodes.Node:  # noqa: N802
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
         """Only a call, such as `order.items()`, reaches a method."""
         method = node.node
         self.generic_visit(node)
@@ -106,7 +106,7 @@ class _ValuesAsData(NodeTransformer):
             node.node = nodes.Getattr(node.node.node, method.attr, method.ctx, lineno=method.lineno)
         return node
 
-    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:  # noqa: N802
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
         """`a ~ b` would write a list as Python does."""
         self.generic_visit(node)
         node.nodes = [nodes.Filter(item, "string", [], [], None, None, lineno=node.lineno) for item in node.nodes]
@@ -121,7 +121,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     def getitem(self, obj: object, argument: object) -> object:
         if isinstance(argument, str) and isinstance(obj, dict) and argument in obj:
             return obj[argument]
-        if isinstance(argument, str) and isinstance(obj, dict | list | str | int | float):
+        if isinstance(argument, str) and argument[:1] != "_" and isinstance(obj, dict | list | str | int | float):
             return self.undefined(obj=obj, name=argument)
         return super().getitem(obj, argument)
 

@@ -9,28 +9,16 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes import jsontext, limits
-from punica_evals_tui.datatypes.errors import Place, Problem, Unfinished, bad, clip, nearest
+from punica_evals_tui.datatypes.errors import Place, Problem, Unfinished, bad, clip
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.workspace.environment import real_environment
+from punica_evals_tui.workspace.template_faults import COMMENT_START, Form, TemplateFault, missing_variable, too_large
 
 if TYPE_CHECKING:
     from punica_evals_tui.workspace.template_sandbox import Parsed
-
-# Only with the space, so that Markdown's `## Rules {#rules}` is text.
-COMMENT_START = "{# "
-# `json` keeps the type of a value that stands alone; `url` percent-encodes each value.
-Form = Literal["text", "json", "url"]
-
-
-class TemplateFault(Exception):
-    """A template can't be read, or can't be filled with some value."""
-
-    def __init__(self, message: str, remedy: str, line: int = 1) -> None:
-        super().__init__(message)
-        self.message, self.remedy, self.line = message, remedy, line
 
 
 def has_syntax(text: str) -> bool:
@@ -40,15 +28,6 @@ def has_syntax(text: str) -> bool:
 def variables_of(value: Json) -> JsonObject:
     """An object's keys, and `input` for the whole value."""
     return {"input": value, **value} if isinstance(value, dict) else {"input": value}
-
-
-def missing_variable(name: str, variables: JsonObject, line: int, remedy: str) -> TemplateFault:
-    """`remedy` is for where we have no better guess."""
-    if not isinstance(variables["input"], dict) and len(variables) == 1:
-        remedy = "Make the input an object with that key. The variable `input` is the whole input."
-    elif meant := nearest(name, variables):
-        remedy = f"Did you mean '{meant}'?"
-    return TemplateFault(f"the input has no variable '{name}'", remedy, line)
 
 
 @dataclass
@@ -170,9 +149,6 @@ def _formatted(name: str, spec: str, variables: JsonObject, line: int) -> str:
     try:
         return format(value if jsontext.is_number(value) else jsontext.as_text(value), spec)
     except (ValueError, OverflowError) as error:
-        raise TemplateFault(f"the template can't be filled: {error}", "Correct the template or the value.", line) from None
-
-
-def too_large() -> TemplateFault:
-    message = f"the filled template is larger than the limit of {limits.PROMPT_BYTES // limits.MB} MB"
-    return TemplateFault(message, "Shorten the values.")
+        raise TemplateFault(
+            f"the template can't be filled: {error}", "Correct the template or the value.", line
+        ) from None

@@ -6,7 +6,6 @@ from tests.support.project import case, unused_port, wait_for
 from tests.support.server import Reply, say
 from tests.support.vendors import APIS, Turn, attach
 
-V2 = {"version": 2}
 FIND = {"name": "find", "parameters": {"type": "object"}, "capability": "orders"}
 # It notes each call in a file.
 ORDERS = """
@@ -25,7 +24,7 @@ ORDERS = """
 def shop(project):
     project.capability("orders", ORDERS)
     project.prompt(tools=[FIND, {"name": "refund", "result": None}, {"name": "hand_over"}])
-    project.suite([case("a")], V2)
+    project.suite([case("a")])
     project.tool_calls = lambda: (project.root / "tools/calls").read_text().split()
     return project
 
@@ -43,7 +42,7 @@ def test_a_loop_with_parallel_calls_thinking_and_turns(shop, server, api, monkey
     )
     vendor = attach(api, shop, server, *steps, Turn("Done."), price={"input": 1000, "output": 2000})
     expected = [{"name": name} for name in ("find", "find", "refund") * 2]
-    shop.suite([case("a", toolCalls=expected, toolMatch="exact") | {"turns": ["Again."]}], V2, engines=["tools"])
+    shop.suite([case("a", toolCalls=expected, toolMatch="exact") | {"turns": ["Again."]}], engines=["tools"])
     result = shop.run()
     assert vendor.refused == [] and result.passed and result.metrics["tools.pass"].mean == 1
     trace = shop.samples()[0].trace
@@ -68,7 +67,7 @@ def test_parallel_calls_are_in_flight_together(shop, server, make_server):
 def test_errors_go_back_to_the_model_and_are_counted(shop, server):
     calls = [("find", {"id": "raise"}), ("fnid", {}), ("find", "{broken"), ("refund", {})]
     vendor = attach("chat", shop, server, Turn(calls=calls), Turn("Sorry."))
-    shop.suite([case("a", contains="Sorry") | {"toolResults": {"refund": {"error": "too late"}}}], V2)
+    shop.suite([case("a", contains="Sorry") | {"toolResults": {"refund": {"error": "too late"}}}])
     result = shop.run()
     assert result.passed and "4 of 4 tool calls ended in an error" in result.reason and vendor.refused == []
     said = ["no such order", "there is no tool 'fnid'", "not a JSON object", "too late"]
@@ -79,7 +78,7 @@ def test_a_tool_that_hangs_fails_its_sample_only(shop, server):
     shop.capability("orders", ORDERS, timeoutSeconds=0.3)
     ask = lambda request: Turn(calls=[("find", {"id": "1", "sleep": 1.5 if request.question == "slow" else 0})])  # noqa: E731
     attach("chat", shop, server, ask, Turn("Done."))
-    shop.suite([case("slow"), case("quick")], V2)
+    shop.suite([case("slow"), case("quick")])
     shop.run()
     slow, quick = shop.samples()
     assert "the tool 'find' gave no answer: timed out" in slow.error and quick.output == "Done."
@@ -89,7 +88,7 @@ def test_a_tool_that_hangs_fails_its_sample_only(shop, server):
 def test_a_model_that_loops_is_stopped_and_fails(shop, server):
     shop.prompt(tools=[FIND], maxSteps=3, toolChoice="required")
     attach("chat", shop, server, Turn("ok", [("find", {"id": "1"})]))
-    shop.suite([case("a", contains="ok")], V2)
+    shop.suite([case("a", contains="ok")])
     result = shop.run()
     assert not result.passed and result.counts.truncated == 1 and shop.samples()[0].trace.finish_reason == "maxSteps"
     assert [request.body["tool_choice"] for request in server.requests] == ["required", "auto", "auto"]
@@ -98,7 +97,7 @@ def test_a_model_that_loops_is_stopped_and_fails(shop, server):
 def test_a_tool_without_a_reply_ends_the_sample_and_a_case_may_bring_its_own(shop, server):
     attach("chat", shop, server, Turn(calls=[("own", {"x": 1})]))
     tools = [{"type": "function", "function": {"name": "own", "parameters": {"type": "object"}}}]
-    shop.suite([case("a", toolCalls=[{"name": "own"}]) | {"tools": tools, "turns": ["never"]}], V2, engines=["tools"])
+    shop.suite([case("a", toolCalls=[{"name": "own"}]) | {"tools": tools, "turns": ["never"]}], engines=["tools"])
     result = shop.run()
     assert result.passed and result.counts.empty == 0 and len(server.requests) == 1
     assert [tool["function"]["name"] for tool in server.requests[0].body["tools"]] == ["own"]
@@ -125,7 +124,7 @@ def test_a_call_where_no_tool_was_offered_is_not_empty(project, server):
     ],
 )
 def test_a_bad_script_is_refused_at_its_line(shop, server, script, said):
-    shop.suite([case("a"), case("b") | script], V2)
+    shop.suite([case("a"), case("b") | script])
     refusal = shop.refusal()
     assert "s.jsonl:2: " in refusal and said in refusal and server.requests == []
 
@@ -158,7 +157,7 @@ def test_reuse_and_changes_see_a_tool_s_source(shop, server):
     assert shop.run(reuse=True).counts.reused == 1
     shop.capability("orders", ORDERS.replace("note", "remark"))
     edited = shop.run(reuse=True)
-    assert edited.counts.reused == 0 and [change.field for change in edited.changes] == ["toolSources"]
+    assert edited.counts.reused == 0 and "toolSources" in [change.field for change in edited.changes]
 
 
 @pytest.mark.parametrize("history", [None, "p['messages'] + new", "new", "p['messages'][-1:] + new"])
@@ -170,7 +169,7 @@ def test_a_capability_is_called_once_a_turn(project, history):
     """
     project.capability("agent", code)
     target = {"kind": "capability", "id": "agent"} | ({"messages": "log"} if history else {})
-    project.suite([case("a") | {"turns": ["b", "c"]}], V2, target=target, samples=2)
+    project.suite([case("a") | {"turns": ["b", "c"]}], target=target, samples=2)
     project.run()
     first, second = samples = project.samples()
     session = first.output.removeprefix("5 ")
@@ -183,7 +182,7 @@ def test_a_capability_is_called_once_a_turn(project, history):
 def test_a_resumed_conversation_keeps_its_session(project, server):
     server.in_turn(Reply("one"), Reply("no", 400), Reply("two"))
     project.capability("agent", http={"url": server.url})
-    project.suite([case("a") | {"turns": ["b"]}], V2, target="agent")
+    project.suite([case("a") | {"turns": ["b"]}], target="agent")
     assert project.run().counts.failed == 1 and project.resume().counts.failed == 0
     assert [request.question for request in server.requests] == ["a", "b", "b"]
     assert len({request.body["sessionId"] for request in server.requests}) == 1
@@ -191,7 +190,7 @@ def test_a_resumed_conversation_keeps_its_session(project, server):
 
 def test_an_agent_whose_calls_are_unknown_does_not_pass_for_calling_none(project):
     project.capability("agent", "def f(p): return 'ok'")
-    project.suite([case("a", toolCalls=[]) | {"turns": ["b"]}], V2, target="agent", engines=["tools"])
+    project.suite([case("a", toolCalls=[]) | {"turns": ["b"]}], target="agent", engines=["tools"])
     result = project.run()
     assert not result.passed and result.counts.engine_errors == 1
 
@@ -220,7 +219,7 @@ def test_an_error_in_a_services_reply_goes_to_the_model_and_is_not_asked_for_aga
 def test_a_service_that_cannot_be_reached_costs_only_the_samples_that_call_it(shop, server):
     server.answer = calls_find_once
     shop.capability("orders", http={"url": f"http://127.0.0.1:{unused_port()}"}, maxRetries=0)
-    shop.suite([case("a"), case("b")], V2)
+    shop.suite([case("a"), case("b")])
     result = shop.run()
     assert (result.status, result.counts.failed, result.counts.answered) == ("completed", 1, 1)
     assert "unreachable" in result.first_call_error

@@ -8,7 +8,7 @@ from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.chat import ChatRequest
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
-from punica_evals_tui.datatypes.messages import Attachment, Message, is_message_list
+from punica_evals_tui.datatypes.messages import Attachment, Message
 from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.gateway.catalog import Catalog
 from punica_evals_tui.gateway.scope import CallScope
@@ -175,6 +175,6 @@ def _attachments_of(messages: Sequence[Message]) -> tuple[Attachment, ...]:
 
 def _as_the_user_wrote_it(question: Json, opening: Sequence[Message]) -> Sequence[Message]:
     """A template's own words are the product's. Only for an object is the filled prompt all that there is."""
-    if isinstance(question, str) or is_message_list(question):
-        return conversation_in(question)
-    return [message for message in opening if message.role == "user"][-1:]
+    if isinstance(question, dict):
+        return [message for message in opening if message.role == "user"][-1:]
+    return conversation_in(question)
