@@ -115,7 +115,9 @@ def _note_reply(turn: Turn, reply: Reply[ChatReply]) -> tuple[ToolCall, ...]:
     turn.replies.append(answer)
     turn.output, turn.finish_reason = answer.output, answer.finish_reason
     turn.tool_calls += answer.server_calls
-    turn.messages.append(replace(answer.sent_back, seconds=as_seconds(reply.latency_ms), cost_usd=answer.spent.cost_usd))
+    turn.messages.append(
+        replace(answer.sent_back, seconds=as_seconds(reply.latency_ms), cost_usd=answer.spent.cost_usd)
+    )
     return answer.message.tool_calls
 
 

@@ -21,8 +21,15 @@ PROMPTS = ("system_prompt", "user_prompt")
 RENAME_IF_OWN = "If the key is your own, rename it."
 # Other tools that share this format don't have these keys, so a file may be using the names for its own ends.
 _ONLY_OUR_KEYS = (
-    "systemPromptFile", "userPrompt", "userPromptFile", "messagesFile", "placeholders", "tools", "toolChoice", "maxSteps"
-)  # fmt: skip
+    "systemPromptFile",
+    "userPrompt",
+    "userPromptFile",
+    "messagesFile",
+    "placeholders",
+    "tools",
+    "toolChoice",
+    "maxSteps",
+)
 _BELONG_ELSEWHERE = {
     "model": "A class names its model with `expertModelId`.",
     "turns": "It belongs in a line of the dataset.",
@@ -142,5 +149,7 @@ def _misplaced_keys(data: JsonObject, document: Document) -> list[Problem]:
         meant = nearest(key, known, 0.88)
         remedy = _BELONG_ELSEWHERE.get(key) or (f"Did you mean '{meant}'?" if meant and meant not in data else "")
         if remedy and not (key == "model" and data.get("expertModelId")):
-            problems.append(Problem(f"'{key}' would have no effect", f"{remedy} {RENAME_IF_OWN}", document.place([key])))
+            problems.append(
+                Problem(f"'{key}' would have no effect", f"{remedy} {RENAME_IF_OWN}", document.place([key]))
+            )
     return problems

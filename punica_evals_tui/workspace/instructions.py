@@ -114,7 +114,7 @@ class Instructions:
         if file := self._file_of(f"{name}_file"):
             place = self.locate([f"{key_of(name)}File"])
             text = read_prompt(file, place)
-            if '"role"' in text and _JSON_MESSAGES.fullmatch(text) or "content:" in text and _YAML_MESSAGES.match(text):
+            if _lists_messages(text):
                 message = f"{file.name} holds a list of messages, which would be sent as one text"
                 raise bad(message, "Name it with `messagesFile`, in place of the two prompts.", place)
             if not text.strip():
@@ -149,6 +149,12 @@ class Instructions:
     def _file_of(self, name: str) -> File | None:
         path = getattr(self.settings, name)
         return prompt_file(self._root, path, self.locate([key_of(name)])) if path else None
+
+
+def _lists_messages(text: str) -> bool:
+    if '"role"' in text and _JSON_MESSAGES.fullmatch(text):
+        return True
+    return "role:" in text and "content:" in text and _YAML_MESSAGES.match(text) is not None
 
 
 def _parse_json(text: str, file: File) -> Json:

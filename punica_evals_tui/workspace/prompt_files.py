@@ -11,7 +11,7 @@ from pathlib import Path
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad, some
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.messages import FILE_KEY, Attachment, is_message_list
 from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.disk import File

@@ -4,8 +4,8 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
-from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.workspace.validation import Name, Strict, invalid
 
 
