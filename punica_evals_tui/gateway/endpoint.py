@@ -171,6 +171,8 @@ class Callee:
     streams = False
     # Known once it is loaded.
     wants_gateway = False
+    # Shows a line of progress.
+    notify: Callable[[str], None] = staticmethod(ignore)
 
     def __init__(self, capability: str, policy: Policy, place: Place | None = None) -> None:
         self.id = capability
@@ -179,7 +181,6 @@ class Callee:
         self.policy = policy
         self.place = place
         self.warnings: list[str] = []
-        self.notify: Callable[[str], None] = ignore
 
     def host(self) -> str:
         """Endpoints with the same host slow down together when it answers 429. Known once it is prepared."""
@@ -215,12 +216,16 @@ class Callee:
 
 
 class Endpoint(Callee, ABC, Generic[Request, Answer]):
-    """Takes a `Request` and gives an `Answer`. One with types of its own sets `codec`."""
+    """Takes a `Request` and gives an `Answer`. A subclass sets `codec`."""
 
-    codec: Codec[Request, Answer] = JSON_CODEC  # type: ignore[assignment]
+    codec: Codec[Request, Answer]
     # Its stand-in, in a run with `--scheduler`.
     on_cluster: "Endpoint[Request, Answer] | None" = None
     _json_view: "Endpoint[Json, Json] | None" = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """What is left out stays with this process, and a copy makes its own."""
+        return {name: value for name, value in vars(self).items() if name not in ("on_cluster", "notify", "_server")}
 
     @property
     def as_json(self) -> "Endpoint[Json, Json]":
@@ -237,7 +242,7 @@ class Endpoint(Callee, ABC, Generic[Request, Answer]):
 
     def route(self, payload: Json) -> "Endpoint[Json, Json]":
         """The endpoint that takes this payload. Raises BadInput."""
-        return self if self.codec is JSON_CODEC else self.as_json  # type: ignore[return-value]
+        return self.as_json
 
     @abstractmethod
     async def attempt(self, request: Request, context: CallContext) -> Answer:

@@ -8,6 +8,7 @@ from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.transports import child
 from tests.support.project import case, passing
 from tests.support.server import refuse
+from tests.support.service import Service
 
 CANARY = "Canary-7f3a9c41d2e8b6705a1c"
 VERDICT = '{"reason": "fine", "score": 1, "pass": true}'
@@ -115,3 +116,71 @@ def test_a_key_in_an_approvals_payload_is_struck(leaky, server):
     leaky.suite(passing(1), target="t")
     leaky.run()
     assert ([row.payload for row in leaky.results().rows()], is_struck(leaky)) == ([["[redacted]"]], True)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("AZURE_OPENAI_KEY", "0f3a9c41d2e8b6705a1c0f3a9c41d2e8", None),
+        ("STRIPE_KEY", "whatever_51Habc", None),
+        ("PGPASSWORD", "hunter2", None),
+        ("DB_PASSWORD", "tencharsss", None),
+        ("DATABASE_URL", "postgres://app:p%40ssw0rd-x@db/shop", "p@ssw0rd-x"),
+        ("REDIS_URL", "redis://:s3cr3t-redis@cache", "s3cr3t-redis"),
+        ("AZURE_STORAGE", "AccountName=a;AccountKey=Zm9vYmFy0123==;Suffix=b", "Zm9vYmFy0123=="),
+        ("MY_API_KEY", "a/b+c=d/0123", "a%2Fb%2Bc%3Dd%2F0123"),
+    ],
+)
+def test_a_key_that_an_exception_quotes_is_struck(leaky, name, value, secret):
+    leaky.write(".env", f"{name}='{value}'")
+    leaky.capability("t", f"def f(p): raise ValueError({(secret or value)!r})")
+    leaky.suite(passing(1), target="t")
+    leaky.run()
+    assert leaky.samples()[0].error.startswith("ValueError: [redacted] (")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("SORT_KEY", "created_at"), ("DB_PASSWORD", "postgres"), ("MAX_TOKEN", "10000000"), ("AUTHOR", "Jane-Austen-1")],
+)
+def test_an_ordinary_value_stays_in_an_answer(leaky, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    leaky.capability("t", "def f(p): return p")
+    leaky.suite([case("a", f"Use {value}.")], target="t")
+    leaky.run()
+    assert leaky.samples()[0].output == f"Use {value}."
+
+
+WRITTEN = "Written-0a1b2c3d4e"
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"command": ["sh", "-c", "cat", "--api-key", WRITTEN]},
+        {"command": ["sh", "-c", f"TOKEN={WRITTEN} cat"]},
+        {"command": ["sh", "-c", "cat", "-H", f"Authorization: Bearer {WRITTEN}"]},
+        {"body": {"auth": {"accessToken": WRITTEN}, "q": "{{ input }}"}},
+        {"form": {"key": WRITTEN, "q": "{{ input }}"}},
+        {"extraBody": {"api_key": WRITTEN}},
+    ],
+    ids=range(6),
+)
+def test_a_key_that_is_written_in_a_setting_is_in_no_baseline_or_record(leaky, server, way):
+    with Service() as service:
+        if "extraBody" in way:
+            server.answer = "ok"
+            leaky.profile(**way)
+        else:
+            leaky.capability("t", **way if "command" in way else {"http": {"url": service.url, **way}})
+        leaky.suite(passing(1), target=None if "extraBody" in way else "t")
+        assert leaky.run(update_baseline=True).baseline_updated
+    for name in ("capabilities.yaml", "llm-profiles.yaml"):
+        (leaky.root / ".punica" / name).unlink(missing_ok=True)
+    assert WRITTEN not in leaky.stored()
+
+
+def test_ordinary_settings_are_not_struck():
+    settings = {"max_tokens": 9, "tokenizer": "cl100k_base", "key": "{{ input }}", "eos_token": "<|endoftext|>"}
+    settings |= {"prompt": "Say which password: required or optional. Use task-0123456789abcdef.", "sort_key": "name"}
+    assert secrets.strike(settings) == settings

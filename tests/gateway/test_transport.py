@@ -185,3 +185,23 @@ def test_a_429_about_rate_is_throttling_and_its_body_may_say_how_long_to_wait():
     assert (refused.retry, refused.throttled, refused.wait) == (True, True, 12)
     assert failure(429, {}, error('upstream: {"retryDelay": "1.5s"}'), "h").wait == 1.5
     assert not failure(503, {}, error(), "h").throttled
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "outcome"),
+    [
+        (402, error(metadata={"reason": "in_flight_budget_exhausted"}), "waited out"),
+        (403, error("Key limit exceeded (monthly)"), "stops the run"),
+        (403, error("No", metadata={"reasons": ["violence"]}), "one failed call"),
+        (403, error("Request blocked: prompt injection"), "one failed call"),
+        (429, error("Request too large for gpt-6-luna", code="rate_limit_exceeded"), "one failed call"),
+    ],
+)
+def test_a_vendors_refusal_goes_by_its_cause(status, body, outcome):
+    refused = failure(status, {"retry-after": "2"}, body, "h", from_model=True)
+    assert (refused.retry and refused.throttled) == (outcome == "waited out")
+    assert (refused.fatal or refused.suspect) == (outcome == "stops the run")
+
+
+def test_the_cause_behind_openrouters_error_is_shown():
+    assert "too long" in str(failure(400, {}, error("Provider returned error", metadata={"raw": "too long"}), "h"))

@@ -112,3 +112,9 @@ def test_a_key_in_a_profile_s_header_is_struck_even_where_that_profile_is_not_ca
     project.suite([case("a")], target="sh")
     project.run()
     assert project.samples()[0].output == "[redacted]"
+
+
+def test_a_value_in_single_quotes_is_as_typed(project):
+    project.write(".env", "c=x\nPW='ab${c}d'\nexport OTHER = 'ab${c}d'\nFILLED=\"ab${c}d\"")
+    environment = Environment(project.root)
+    assert [environment.get(name) for name in ("PW", "OTHER", "FILLED")] == ["ab${c}d", "ab${c}d", "abxd"]

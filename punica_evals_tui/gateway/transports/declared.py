@@ -36,7 +36,7 @@ class DeclaredEndpoint(JsonEndpoint):
 
     def as_target(self, params: JsonObject) -> Self:
         target = copy.copy(self)
-        target.params, target.on_cluster = params, None
+        target.params = params
         return target
 
     def settings(self) -> JsonObject:

@@ -147,8 +147,7 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
         return tool
 
     def __getstate__(self) -> dict[str, object]:
-        """A copy, and a cluster's worker, make these for themselves."""
-        return {name: value for name, value in vars(self).items() if name not in ("_templates", "_server")}
+        return {name: value for name, value in super().__getstate__().items() if name != "_templates"}
 
     @cached_property
     def _templates(self) -> _RequestTemplates:
@@ -175,10 +174,13 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
 
     def verify(self) -> None:
         super().verify()
-        variables = {name for template in self._templates.all for name in template.variables}
-        if self.params and "params" not in variables:
-            remedy = "Put {{ params.NAME }} in its URL, a header or its body, or remove `params`."
-            raise bad(f"'{self.id}' is given params, and sends none of them", remedy, self.place)
+        reading_params = [template.source for template in self._templates.all if "params" in template.variables]
+        for name in self.params:
+            # As `params.name` or `params["name"]`, or as a part of all of them.
+            use = rf"""\bparams(\.{re.escape(name)}\b|(\[|\.get\()["']{re.escape(name)}["']|\.items\(|(?![.\[\w]))"""
+            if not any(re.search(use, source) for source in reading_params):
+                remedy = f"Put {{{{ params.{name} }}}} in its URL, a header or its body, or remove that param."
+                raise bad(f"'{self.id}' is given the param '{name}', and never sends it", remedy, self.place)
         self.server()
 
     def address(self) -> tuple[str, dict[str, str]]:
