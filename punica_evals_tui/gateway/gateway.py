@@ -9,14 +9,14 @@ from typing import Protocol
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import ApprovalMissing, BadInput, CallFailed, Unfinished
 from punica_evals_tui.datatypes.events import Listener, Notice, ignore
-from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty
 from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.datatypes.traces import ModelCall, SampleKey, Step
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.approvals import Approvals
 from punica_evals_tui.gateway.attempts import Attempts, ServerLimits, milliseconds
 from punica_evals_tui.gateway.catalog import Catalog
-from punica_evals_tui.gateway.endpoint import Answer, CallContext, Callee, Endpoint, Request
+from punica_evals_tui.gateway.endpoint import Answer, CallContext, Callee, Cookie, Endpoint, Request
 from punica_evals_tui.gateway.handle import Handle, RunFacts
 from punica_evals_tui.gateway.rate import AdaptiveRate
 from punica_evals_tui.gateway.recording import Audit, Recorder
@@ -189,14 +189,26 @@ class Gateway:
         if not call.is_step:
             return
         reply.model_calls = tuple(call.model_calls)
-        shown = secrets.redact_answer(answer)
-        struck = shown != answer
-        scope.saw_secret |= struck
+        cookies: Json = [[*cookie] for cookie in scope.session.cookies] or None
+        shown, shown_cookies = secrets.redact_answer(answer), secrets.redact_answer(cookies)
+        scope.saw_secret |= shown != answer
         # A function whose caller has ended was refused its further calls, so its answer may not be a real one.
-        is_whole = not (endpoint.wants_gateway and call.ended_caller()) and not (call.as_tool and reply.lost)
-        if call.step_id and scope.key and recorder and is_whole:
-            seconds = (reply.latency_ms or 0.0) / 1000
-            step = Step(*call.step_id, shown, reply.error, reply.denied, struck, reply.model_calls, seconds)
+        is_cut_short = endpoint.wants_gateway and call.ended_caller()
+        # The model is never told of a tool that gave no answer, so a resumed sample asks it again.
+        is_lost_tool = call.as_tool and reply.lost
+        if call.step_id and scope.key and recorder and not (is_cut_short or is_lost_tool):
+            step = Step(
+                *call.step_id,
+                reply=shown,
+                error=reply.error,
+                denied=reply.denied,
+                struck=shown != answer or shown_cookies != cookies,
+                model_calls=reply.model_calls,
+                seconds=(reply.latency_ms or 0.0) / 1000,
+                first_token_seconds=None if reply.first_token_ms is None else reply.first_token_ms / 1000,
+                retries=reply.retries,
+                cookies=shown_cookies,
+            )
             recorder.add_step(scope.key, scope.engine, step)
 
     async def _approved(self, endpoint: Callee, payload: Json, call: Call, note: JsonObject) -> bool:
@@ -254,10 +266,14 @@ def _replayed(endpoint: Endpoint[Request, Answer], call: Call, step: Step) -> Re
     _log.debug("%s: a stored call to %s is replayed", call.scope.key, call.capability)
     call.add_spend(step.model_calls)
     call.clock.add_earlier_work(step.seconds)
+    call.scope.retries += step.retries
+    call.scope.session.cookies = tuple(Cookie(*map(str, list_or_empty(one))) for one in list_or_empty(step.cookies))
     return Reply(
         value=endpoint.codec.read_answer(step.reply) if step.error is None else None,
         error=step.error,
         latency_ms=milliseconds(step.seconds),
+        first_token_ms=None if step.first_token_seconds is None else milliseconds(step.first_token_seconds),
+        retries=step.retries,
         denied=step.denied,
         model_calls=step.model_calls,
     )

@@ -83,7 +83,9 @@ def test_a_leak_through_a_python_target_fails(leaky, monkeypatch, in_child):
 
 def test_a_struck_step_is_not_replayed(leaky, server):
     leaky.capability(
-        "t", ASKING.replace("def f(", "def ask(") + "\ndef f(p, gateway): return [ask(x, gateway) for x in 'ab']"
+        "t",
+        ASKING.replace("def f(", "def ask(")
+        + "\ndef f(p, gateway): return [ask(x, gateway)['output'] for x in 'ab'][0]",
     )
     leaky.suite([case("a", excludes=CANARY)], target="t")
     server.in_turn(CANARY, refuse(401), CANARY, "fine")

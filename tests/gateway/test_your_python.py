@@ -45,7 +45,7 @@ def answer_of(project, payload="in", **target):
     ids=["at the top", "in the function", "through sys.path"],
 )
 def test_two_apps_each_get_their_own_module_of_one_name(project, either_way, code, folder):
-    for name, text in (("billing", "ok"), ("support", "broken")):
+    for name, text in (("billing", "ok"), ("support", "wrong")):
         project.write(f"{name}/app.py", code)
         project.write(f"{name}/{folder}/prompts.py", f"TEXT = '{text}'")
         project.capability(name, python=f"{name}/app.py:f")
@@ -54,7 +54,7 @@ def test_two_apps_each_get_their_own_module_of_one_name(project, either_way, cod
 
 
 def test_two_targets_in_one_folder_share_no_module(project, in_a_child):
-    project.write("prompts.py", "TEXT = 'broken'")
+    project.write("prompts.py", "TEXT = 'wrong'")
     project.write("mended.py", "import prompts\nprompts.TEXT = 'ok'\ndef f(p): return prompts.TEXT")
     project.write("plain.py", ANSWER_FROM_PROMPTS)
     for name in ("mended", "plain"):

@@ -23,7 +23,8 @@ from punica_evals_tui.gateway.transports.statuses import Refused
 from punica_evals_tui.workspace.capabilities import CapabilityConfig, HttpConfig, StreamConfig
 from punica_evals_tui.workspace.connection import host_of
 from punica_evals_tui.workspace.environment import Environment
-from punica_evals_tui.workspace.templates import Template, TemplateFault, has_syntax, variables_of
+from punica_evals_tui.workspace.template_faults import TemplateFault
+from punica_evals_tui.workspace.templates import Template, has_syntax, variables_of
 
 if TYPE_CHECKING:
     import httpx
@@ -101,14 +102,14 @@ class _RequestTemplates:
     def fill(self, payload: Json, variables: JsonObject) -> _Filled:
         """Raises TemplateFault or BadInput."""
         # Values are percent-encoded by then, so none of them can name a variable.
-        url = self._expand(str(self._url.render(variables))) if self._url else None
+        url = self._expand(self._url.text(variables)) if self._url else None
         headers = {name: self._text(pieces, variables).strip() for name, pieces in self._headers.items()}
         if self._content is not None:
             return _Filled(url, headers, self._json(self._content, variables))
         return _Filled(url, headers, None if self._config.method in _WITHOUT_BODY else payload)
 
     def _text(self, pieces: list[Template | str], variables: JsonObject) -> str:
-        texts = (self._expand(piece) if isinstance(piece, str) else str(piece.render(variables)) for piece in pieces)
+        texts = (self._expand(piece) if isinstance(piece, str) else piece.text(variables) for piece in pieces)
         return "".join(texts)
 
     def _json(self, part: Json, variables: JsonObject) -> Json:

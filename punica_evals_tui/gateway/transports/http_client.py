@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import ssl
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -210,6 +211,12 @@ def _trusted(url: httpx.URL) -> ssl.SSLContext:
     """What SSL_CERT_FILE or SSL_CERT_DIR names, or else the system's trust store."""
     if url.scheme == "https" and (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")):
         return httpx.create_ssl_context()
+    if url.scheme == "https" and sys.platform == "linux":
+        # Here truststore reads OpenSSL's store again for each connection. That blocks every call in flight for
+        # 50 ms, which would count as their latency.
+        context = httpx.create_ssl_context()
+        context.load_default_certs()
+        return context
     return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
