@@ -2,6 +2,7 @@
 
 import copy
 import re
+import uuid
 from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -263,6 +264,8 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
     def _request(self, payload: Json, context: CallContext) -> "httpx.Request":
         files = {file: _data_url(file, self.root) for file in attachments_in([payload, self.params])}
         payload, params = with_files_as(payload, files.__getitem__), with_files_as(self.params, files.__getitem__)
+        # A target has given its sample a session by now. A check, or a call by itself, has none.
+        context.session.id = context.session.id or str(uuid.uuid4())
         filled = self._templates.fill(payload, self._variables(payload, params, context.session.id))
         if name := _illegal_header(filled):
             raise CallError(_illegal_header_message(name))
