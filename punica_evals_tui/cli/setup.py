@@ -1,5 +1,6 @@
 """`check`, `catalog`, `schema` and `completion`."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -66,9 +67,9 @@ def _estimate_line(estimate: "Estimate") -> str:
 def catalog(output: Output, as_json: bool) -> None:
     """List the capabilities: installed ones, and the workspace's own."""
     from punica_evals_tui.display.tables import table
-    from punica_evals_tui.operations.catalog import list_capabilities
+    from punica_evals_tui.operations.starting import list_capabilities
 
-    entries = list_capabilities(options.workbench())
+    entries = [asdict(entry) for entry in list_capabilities(options.workbench().workspace())]
     if as_json:
         output.json(entries)
     else:
@@ -81,7 +82,7 @@ def catalog(output: Output, as_json: bool) -> None:
 def schema(output: Output, name: str) -> None:
     """Print a file's JSON Schema: evals, llm-profiles, capabilities, instruction-class, dataset,
     json-suite or mlops."""
-    from punica_evals_tui.operations.catalog import schema_text
+    from punica_evals_tui.operations.starting import schema_text
 
     output.write(schema_text(name))
 

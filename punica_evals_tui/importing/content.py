@@ -1,24 +1,46 @@
-"""What an imported file amounts to, and what it must fit."""
+"""What an imported file amounts to: cases, and what a suite needs to run them."""
 
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from punica_evals_tui.datatypes import jsontext, limits
-from punica_evals_tui.datatypes.jsontext import Json
-from punica_evals_tui.datatypes.samples import OK_RATE
-from punica_evals_tui.datatypes.traces import is_message_list
-from punica_evals_tui.importing.table import Row, row_refusal
-from punica_evals_tui.workspace.disk import File
-from punica_evals_tui.workspace.jsonl import is_too_long
+from punica_evals_tui.datatypes.errors import Place
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
+
+# The share of a user's own cases that must pass, in a suite that we write.
+USUAL_MINIMUM = 0.8
+# The engine that reads each key of `expect`, where that is not `assert`.
+_ENGINE_OF = {
+    "judge": "judge",
+    "label": "label",
+    "fields": "fields",
+    "reference": "similarity",
+    "minCosine": "similarity",
+    "relevant": "retrieval",
+    **dict.fromkeys(("toolCalls", "excludesTools", "toolMatch"), "tools"),
+}
+# The metric for each answer, where it is not `pass`.
+_SCORES = {"judge": "score", "similarity": "f1", "retrieval": "recall"}
+
+
+@dataclass(frozen=True)
+class Line:
+    """One line of a dataset, and where it came from."""
+
+    place: Place
+    row: JsonObject
 
 
 @dataclass(frozen=True)
 class Destination:
     """What is known of the suite that the cases go to."""
 
-    # Of evals.yaml.
-    version: int
-    # Its target is an instruction class, so an object's keys must be a template's variables.
-    is_class: bool = True
+    # Its target is a prompt, so an object's keys must be a template's variables.
+    is_prompt: bool = True
+    # Its target has a system prompt of its own, which a log's would replace.
+    has_system_prompt: bool = False
+    # It scores recorded answers.
+    is_recorded: bool = False
     # The value of --expect-as that its present cases were made with.
     check: str | None = None
     takes_labels: bool = True
@@ -28,64 +50,57 @@ class Destination:
 class Content:
     """A dataset's lines, and what a suite needs to run them."""
 
-    file: File
-    lines: list[Row]
-    # For each, the line of `file` that it came from.
-    origins: list[int]
+    # Read once, since there may be more of them than fit into memory as objects.
+    lines: Iterable[Line]
     # How the file was read, in sentences.
     notes: list[str]
     # False where the ids are row numbers.
     has_own_ids: bool = True
-    is_multiple_choice: bool = False
-    engines: list[Json] = field(default_factory=lambda: ["assert"])
-    labels: list[str] = field(default_factory=list)
-    thresholds: dict[str, float] = field(default_factory=lambda: {OK_RATE: 1})
-    # Set where the file holds the answers too.
-    target: dict[str, str] | None = None
-    model: str | None = None
-    evaluator: dict[str, Json] | None = None
-
-    def choose_engines(self, check: str | None, labels: list[str]) -> None:
-        self.labels = labels
-        keys = {key for line in self.lines for key in line.get("expect", ())}
-        if check == "judge":
-            self.engines = [{"id": "judge", "options": {"preset": "correct"}}]
-        elif labels:
-            self.engines = [{"id": "label", "options": {"labels": labels}}]
-        elif keys:
-            self.engines = list(dict.fromkeys(_ENGINE_OF.get(key, "assert") for key in sorted(keys)))
-
-    @property
-    def engine_ids(self) -> list[str]:
-        return [engine if isinstance(engine, str) else engine["id"] for engine in self.engines]
-
-    def record(self) -> None:
-        """Score the lines' `recorded` replies, in place of a target's."""
-        self.target = {"kind": "recorded"}
-        if all(is_message_list(reply) for line in self.lines for reply in line["recorded"]):
-            self.target["messages"] = "messages"
-            for line in self.lines:
-                line["recorded"] = [{"messages": reply} for reply in line["recorded"]]
-
-    def as_bytes(self, newline: str = "\n") -> bytes:
-        texts = [jsontext.readable(line) for line in self.lines]
-        for origin, text in zip(self.origins, texts, strict=True):
-            try:
-                if is_too_long(text):
-                    raise ValueError(f"longer than the limit of {limits.LINE_BYTES // limits.MB} MB")
-                jsontext.loads(text)
-            except ValueError as error:
-                message = f"as a line of a dataset, this case would be {getattr(error, 'msg', error)}"
-                raise row_refusal(self.file, origin, message, "Make it smaller") from None
-        return "".join(text + newline for text in texts).encode()
+    # It was written as tests, so what looks like a key in it is one that somebody made up for a test.
+    is_test_suite: bool = False
+    # Entries of the suite's `engines`. There are none where no case expects anything.
+    engines: list[JsonObject] = field(default_factory=list)
+    minimum: float = USUAL_MINIMUM
+    # The suite's other keys, where the file settles them: `target`, `variants` and `samples`.
+    suite: JsonObject = field(default_factory=dict)
+    # For a new prompt, where the file brings no target.
+    prompt: JsonObject = field(default_factory=dict)
+    capabilities: list[Json] = field(default_factory=list)
+    profiles: list[Json] = field(default_factory=list)
+    # Further files, by their path from the root. One that exists is kept.
+    files: dict[str, bytes] = field(default_factory=dict)
 
 
-# The engine that reads each key of `expect`, where that is not `assert`.
-_ENGINE_OF = {
-    "judge": "judge",
-    "label": "label",
-    "fields": "fields",
-    "reference": "similarity",
-    "relevant": "retrieval",
-    **dict.fromkeys(("toolCalls", "excludesTools", "toolMatch"), "tools"),
-}
+def engines_for(expect_keys: Iterable[str]) -> list[JsonObject]:
+    return [{"id": name} for name in sorted({_ENGINE_OF.get(key, "assert") for key in expect_keys})]
+
+
+def engine_name(entry: JsonObject) -> str:
+    return str(entry.get("as") or entry["id"])
+
+
+def checks_and_gate(engines: list[JsonObject], minimum: float = USUAL_MINIMUM) -> JsonObject:
+    """A suite's `engines` and `thresholds`: a floor under each engine's metric, and no drop from the baseline."""
+    thresholds: JsonObject = {}
+    for entry in engines:
+        name = engine_name(entry)
+        if entry["id"] == "judge" and minimum == 1:
+            continue  # a pass may score below 1, and with no threshold every verdict must be a pass
+        measure = _SCORES.get(str(entry["id"]), "pass")
+        if object_or_empty(entry.get("options")).get("measures") == ["cosine"]:
+            measure = "pass"  # `minCosine` gives a verdict
+        thresholds[f"{name}.{measure}"] = {"min": minimum, "noRegression": True}
+    listed: list[Json] = [entry["id"] if len(entry) == 1 else entry for entry in engines]
+    return {"engines": listed or ["assert"], "thresholds": thresholds}
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", name).strip("-.")[:80] or "imported"
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}-{number}"
+    return candidate

@@ -9,9 +9,9 @@ from typing import Literal
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import bad, clip, count
-from punica_evals_tui.importing.fields import names_input
+from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.importing.request import Request
-from punica_evals_tui.importing.table import Row, Table, row_refusal
+from punica_evals_tui.importing.table import Table
 from punica_evals_tui.workspace.disk import File
 
 # A title, a date and a note or two may stand above the header.
@@ -52,6 +52,8 @@ def read_csv(file: File, text: str, request: Request) -> Table:
     delimiter, header_line = _find_header(file, lines, request)
     if delimiter == "\t" and request.quotes is None and _quotes_are_text(lines[header_line - 1 :]):
         request = replace(request, quotes="literal")
+    if request.quotes != "literal":
+        lines[header_line - 1 :] = _without_space_after_quotes(lines[header_line - 1 :], delimiter)
     header, *records = list(_records(file, lines, header_line, delimiter, request)) or [_Record(1, [], [])]
     fields = header.filled
     if twice := next((name for name in fields if fields.count(name) > 1), None):
@@ -61,7 +63,7 @@ def read_csv(file: File, text: str, request: Request) -> Table:
         table.notes.append(f"left out what stands above the header, which is on line {header_line}")
     if any(_FENCE.match(line) for line in lines[: header_line - 1]):
         records = _inside_fence(records, table)
-    inputs = [index for index, name in enumerate(header.cells) if names_input(name, request)]
+    inputs = [index for index, name in enumerate(header.cells) if request.names_input(name)]
     rows = [record for record in records if _is_data(record, header) and record.line not in request.skip_line]
     for record in rows:
         if request.quotes is None:
@@ -91,16 +93,32 @@ def _records(
         raise bad(f"this is not valid CSV: {error}", remedy, file.at(first + read)) from None
 
 
+def _without_space_after_quotes(lines: list[str], delimiter: str) -> list[str]:
+    """A space after a quoted cell can't be seen, and the csv module refuses it."""
+    between = re.escape(delimiter)
+    quoted_cell = rf'(?<![^{between}\r\n])( *"(?:[^"]++|"")*+")(?: +(?![^{between}\r\n]))?'
+    return io.StringIO(re.sub(quoted_cell, r"\1", "".join(lines)), newline="").readlines()
+
+
 def _find_header(file: File, lines: list[str], request: Request) -> tuple[str, int]:
     stated = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
     delimiters = stated[1] if stated else "\t,;|" if file.path.suffix.lower() == ".tsv" else ",;\t|"
     start = [line[:10_000] for line in lines[:_HEADER_WITHIN]]
-    candidates = []
-    for rank, delimiter in enumerate(delimiters):
-        for record in _records(file, start, 1, delimiter, request, strict=False):
-            named, filled = any(names_input(cell, request) for cell in record.filled), len(record.filled)
-            candidates.append(((not named, filled < 2, record.line, -filled, rank), delimiter, record.line))
-    return min(candidates)[1:] if candidates else (",", 1)
+    candidates = [
+        (delimiter, record)
+        for delimiter in delimiters
+        for record in _records(file, start, 1, delimiter, request, strict=False)
+    ]
+    if not candidates:
+        return ",", 1
+    delimiter, header = max(candidates, key=lambda candidate: _likeness_to_a_header(candidate[1], request))
+    return delimiter, header.line
+
+
+def _likeness_to_a_header(record: _Record, request: Request) -> tuple[bool, bool, int, int]:
+    """It names an input, has several cells, comes early, and has many cells: in that order."""
+    cells = record.filled
+    return any(map(request.names_input, cells)), len(cells) > 1, -record.line, len(cells)
 
 
 def _quotes_are_text(lines: list[str]) -> bool:
@@ -159,17 +177,17 @@ def _refuse_summary(
         odd = is_footnote or _TOTAL.fullmatch(first) or (not asks_something and _LAST_ROW_SUMMARY.fullmatch(first))
     if odd:
         message = f"'{clip(first, 40)}' looks like a total or a note, not a case"
-        raise row_refusal(table.file, record.line, message, f"If it is a case, add --keep-line {record.line}")
+        raise table.refusal(record.line, message, f"If it is a case, add --keep-line {record.line}")
 
 
-def _named(record: _Record, header: _Record, table: Table, request: Request) -> Row:
+def _named(record: _Record, header: _Record, table: Table, request: Request) -> JsonObject:
     width = max((index + 1 for index, name in enumerate(header.cells) if name), default=0)
     message = f"this row has {count(len(record.cells), 'cell')}, and the header {width}"
     if any(record.cells[width:]):
         raise table.refusal(record.line, message, "Put text that holds the delimiter in double quotes")
     # Where the header ends in a delimiter, a row that does so too has one empty cell that is no field's.
     ends_alike = table.delimiter == "|" and len(header.cells) > width and not record.cells[-1]
-    if len(record.cells) - ends_alike < width and not request.short_rows:
+    if len(record.cells[:-1] if ends_alike else record.cells) < width and not request.short_rows:
         remedy = "Add the missing cell. If short rows lack only their last cells, add --short-rows"
         raise table.refusal(record.line, f"{message}, so its values may be in the wrong columns", remedy)
     return {name: cell for name, cell in zip(header.cells, record.cells, strict=False) if name and cell}

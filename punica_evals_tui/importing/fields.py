@@ -1,23 +1,24 @@
 """Which field of a table is the id, the input, the expected answer and so on."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from punica_evals_tui.datatypes.errors import BadInput, Problem, some, suggest
-from punica_evals_tui.importing.request import Request, simple
+from punica_evals_tui.importing.request import INPUT_NAMES, Request, simple
 from punica_evals_tui.importing.table import Table
 
 # These name the right answer, unless the table holds a model's answers too. Then they may rate those.
-_VAGUE = ("label", "target", "completion")
+VAGUE_NAMES = ("label", "target", "completion")
 _MODELS_ANSWER = re.compile(r"(?:model)?(?:output|response|reply|prediction)[0-9ab]?|modelanswer")
 # A later group of names counts only where no field has a name of an earlier one.
-_USUAL_NAMES: dict[str, list[tuple[str, ...]]] = {
+_USUAL_NAMES: dict[str, Sequence[tuple[str, ...]]] = {
     "id": [("id", "questionid", "caseid")],
-    "input": [("input", "prompt", "question", "messages"), ("turns", "conversations")],
+    "input": INPUT_NAMES,
     "expected": [
         ("expected", "ideal", "answer", "expect", "expectedanswer", "expectedoutput"),
         ("groundtruth", "correctanswer", "goldanswer", "answerkey", "expected1"),
-        _VAGUE,
+        VAGUE_NAMES,
     ],
     "category": [("category",)],
 }
@@ -42,24 +43,25 @@ class Fields:
     output: str | None
     # One field that lists a question's choices, or a field for each.
     choices: list[str]
-
-
-def names_input(name: str, request: Request) -> bool:
-    usual = [name for group in _USUAL_NAMES["input"] for name in group]
-    return simple(name) in ([simple(flag) for flag in request.input if flag] or usual)
+    # Copied under `source`.
+    kept: list[str]
 
 
 def choose_fields(table: Table, request: Request) -> Fields:
     chooser = _Chooser(table, request)
     inputs = [chooser.field("input", flag or None) for flag in dict.fromkeys(request.input) or [None]]
     expected = chooser.field("expected", request.expected)
+    # Ragas names its fields so. Beside another input, a `reference` may well be a citation.
+    if expected is None and request.expected is None and simple(inputs[0] or "") == "userinput":
+        expected = next((name for name in table.fields if simple(name) == "reference"), None)
     fields = Fields(
         chooser.field("id", request.id),
         [name for name in inputs if name],
         expected,
         chooser.field("category", request.category),
-        chooser.field("output", request.output),
+        chooser.field("output", request.recorded),
         chooser.choices(has_answer=expected is not None),
+        [name for flag in request.keep_field if (name := chooser.field("keep-field", flag))],
     )
     if not chooser.problems:
         chooser.question_guesses(fields)
@@ -74,18 +76,20 @@ class _Chooser:
     def __init__(self, table: Table, request: Request) -> None:
         self.problems: list[Problem] = []
         self._table, self._request = table, request
-        taken = {simple(name) for name in request.named_fields}
+        taken = {simple(name) for name in request.named_fields if name not in request.keep_field}
         self._free = [name for name in table.fields if simple(name) not in taken]
         # A log's `messages` can hold both the input and the answer.
-        self._free += [name for name in table.fields if simple(name) == "messages" == simple(request.output or "")]
-        self._has_answers = bool(request.output) or any(_MODELS_ANSWER.fullmatch(simple(name)) for name in table.fields)
+        self._free += [name for name in table.fields if simple(name) == "messages" == simple(request.recorded or "")]
+        self._has_answers = bool(request.recorded) or any(
+            _MODELS_ANSWER.fullmatch(simple(name)) for name in table.fields
+        )
 
     def field(self, role: str, flag: str | None) -> str | None:
         fields = self._table.fields
         if flag is None:
             groups = ([name for name in self._free if simple(name) in group] for group in _USUAL_NAMES.get(role, ()))
             found = next(filter(None, groups), [])
-            found = [name for name in found if not (self._has_answers and simple(name) in _VAGUE)]
+            found = [name for name in found if not (self._has_answers and simple(name) in VAGUE_NAMES)]
         else:
             found = [flag] if flag in fields else [name for name in fields if simple(name) == simple(flag)]
         if flag == "":
@@ -105,13 +109,8 @@ class _Chooser:
             return lists[:1]
         columns = sorted((name for name in self._free if _CHOICE_COLUMN.fullmatch(simple(name))), key=simple)
         ends = "".join(simple(name)[-1] for name in columns)
-        return (
-            columns
-            if has_answer
-            and len(ends) > 1
-            and any(order.startswith(ends) for order in ("abcdefghij", "0123456789", "123456789"))
-            else []
-        )
+        are_in_order = any(order.startswith(ends) for order in ("abcdefghij", "0123456789", "123456789"))
+        return columns if has_answer and len(columns) > 1 and are_in_order else []
 
     def _may_list_choices(self, name: str) -> bool:
         """In a log, `options` are a request's settings, and `choices` a server's replies."""

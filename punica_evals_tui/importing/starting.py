@@ -1,47 +1,80 @@
-"""The starters: small suites in commented files that teach the format."""
+"""The starters, which are small suites in commented files, and what every `init` does around its suite."""
 
-import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from punica_evals_tui.datatypes import limits
+from ruamel.yaml import YAML
+
+from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad, suggest
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import JsonObject, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.starters import KINDS
-from punica_evals_tui.workspace import capabilities, evals_yaml, instruction_classes, profiles
-from punica_evals_tui.workspace.disk import File
+from punica_evals_tui.importing.pictures import starter_pictures
+from punica_evals_tui.importing.suites import with_profiles
+from punica_evals_tui.workspace import capabilities, environment, evals_yaml, git, profiles
 from punica_evals_tui.workspace.file_edits import FileEdit, with_entries, write_all
 from punica_evals_tui.workspace.schemas import schema_text
 from punica_evals_tui.workspace.workspace import Workspace
 
 _TEMPLATES = Path(__file__).parent.parent / "starters"
 _SCHEMAS = ("evals", "llm-profiles", "capabilities", "instruction-class")
-# The files to which a starter adds its entries where they exist, each with the key of its list.
-_LISTS = {capabilities.PATH: "capabilities", evals_yaml.PATH: "suites"}
+_FIRST_SUITE = "support"
+CLAUDE: JsonObject = {"id": "claude", "provider": "anthropic", "model": "claude-sonnet-4-6"}
 
 
 @dataclass(frozen=True)
 class Started:
-    """What creating a starter did to each file, by its path from the root, and what else the user should know."""
+    """What `init` did, and what else the user should know."""
 
-    created: list[str]
-    kept: list[str]
-    extended: list[str] = field(default_factory=list)
+    # None where no suite was added.
+    suite: str | None
+    edits: list[FileEdit] = field(default_factory=list)
+    # Files that were there already, by their path from the root.
+    kept: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def created(self) -> list[str]:
+        return [edit.file.name for edit in self.edits if edit.before is None]
 
-def default_profile() -> str:
-    return "openai" if os.environ.get("OPENAI_API_KEY") or os.environ.get("OPENAI_BASE_URL") else "local"
+    @property
+    def extended(self) -> list[str]:
+        return [edit.file.name for edit in self.edits if edit.before is not None]
 
 
-def starter_files(profile: str, kind: str | None = None) -> dict[str, str]:
+def vendor_with_a_key(workspace: Workspace) -> str | None:
+    """Going by the environment and `.env`."""
+    if workspace.environment.get("OPENAI_API_KEY") or workspace.environment.get("OPENAI_BASE_URL"):
+        return "openai"
+    return "claude" if workspace.environment.get("ANTHROPIC_API_KEY") else None
+
+
+def must_name_a_model(workspace: Workspace) -> bool:
+    """Whether calls would go to a server of the user's own, with nothing to say which of its models is meant."""
+    default = workspace.profiles.default
+    return not default.model and not default.connection().is_vendor
+
+
+def starter_files(profile: str, kind: str | None = None, model: str | None = None) -> dict[str, str]:
     """The text of each file of a new workspace."""
     files = _templates(_TEMPLATES)
+    models = files[profiles.PATH].replace("default: local", f"default: {profile}")
+    if model and profile == "openai":
+        models = models.replace(
+            "    provider: openai\n", f"    provider: openai\n    model: {jsontext.readable(model)}\n", 1
+        )
+    if profile == "claude":
+        before, entry = models.split("  # - id: claude\n")
+        models = before + "  - id: claude\n" + entry.replace("  #   ", "    ")
+        models = models.replace(str(CLAUDE["model"]), jsontext.readable(model) if model else str(CLAUDE["model"]))
     if kind:
-        shared = {name: files[name] for name in (profiles.PATH, capabilities.PATH)}
-        files = shared | _templates(_TEMPLATES / "kinds" / kind)
-    files[profiles.PATH] = files[profiles.PATH].replace("default: local", f"default: {profile}")
-    return files | {f".punica/schemas/{name}.json": schema_text(name) for name in _SCHEMAS}
+        files = _templates(_TEMPLATES / "kinds" / kind)
+        models += "\n" + files.pop(profiles.PATH).partition("profiles:\n")[2] if profiles.PATH in files else ""
+    return files | {profiles.PATH: models} | schema_files(*_SCHEMAS)
+
+
+def schema_files(*names: str) -> dict[str, str]:
+    return {f".punica/schemas/{name}.json": schema_text(name) for name in names}
 
 
 def _templates(folder: Path) -> dict[str, str]:
@@ -54,65 +87,64 @@ def _templates(folder: Path) -> dict[str, str]:
     }
 
 
-def create_starter(root: Path, kind: str | None = None) -> Started:
+def create_starter(root: Path, kind: str | None = None, model: str | None = None) -> Started:
     """Overwrites nothing. With a kind, adds that suite to those that the workspace has."""
     if kind is not None and kind not in KINDS:
         raise bad(f"there is no starter '{kind}'", suggest(kind, KINDS))
-    files = starter_files(default_profile(), kind)
-    present = [name for name in files if File.under(root, name).exists()]
-    new = {name: text for name, text in files.items() if name not in present}
-    if evals_yaml.PATH in present:
+    workspace = Workspace(root)
+    has_suites = workspace.file(evals_yaml.PATH).exists()
+    if model and (has_suites or workspace.file(profiles.PATH).exists()):
+        raise bad("--model would change what this workspace calls", f"Name the model in {profiles.PATH}.")
+    profile = vendor_with_a_key(workspace) or ("openai" if model else "local")
+    files = {name: text.encode() for name, text in starter_files(profile, kind, model).items()}
+    if kind == "vision":
+        files |= starter_pictures()
+    present = [name for name in files if workspace.file(name).exists()]
+    new = {name: data for name, data in files.items() if name not in present}
+    if has_suites:
         # Beside someone's suites, a new profiles file would change which model they call.
         new.pop(profiles.PATH, None)
     if kind:
-        return _add_kind(Workspace(root), kind, files, new)
-    if evals_yaml.PATH in present:
-        new = {name: text for name, text in new.items() if "/schemas/" in name or name == capabilities.PATH}
-    _write(root, new, [])
-    return Started(list(new), present)
+        return _add_kind(workspace, kind, files, new)
+    if has_suites:
+        new = {name: data for name, data in new.items() if "/schemas/" in name}
+    edits = [FileEdit(workspace.file(name), None, data) for name, data in new.items()]
+    return finish(workspace, Started(None if has_suites else _FIRST_SUITE, edits, present))
 
 
-def _add_kind(workspace: Workspace, kind: str, files: dict[str, str], new: dict[str, str]) -> Started:
-    if workspace.problems:
-        raise BadInput(*workspace.problems)
-    present = [name for name in files if workspace.file(name).exists()]
+def _add_kind(workspace: Workspace, kind: str, files: dict[str, bytes], new: dict[str, bytes]) -> Started:
+    workspace.require_sound()
     if kind in workspace.suite_ids:
-        return Started([], [], notes=[f"{evals_yaml.PATH} already has a suite '{kind}', so nothing was added."])
-    _require_free_paths(workspace, files, present)
-    _require_free_ids(workspace, files, new)
-    declared = {config.id for config, _ in workspace.capabilities}
-    additions = []
-    for name, key in _LISTS.items():
-        entries = _with_comments(files[name]).get(key, ()) if name in present else ()
-        if entries := [entry for entry in entries if key == "suites" or entry["id"] not in declared]:
-            additions.append(with_entries(workspace.file(name), key, entries))
-    _write(workspace.root, new, additions)
-    extended = [change.file.name for change in additions]
-    notes = []
-    if kind == "agent" and evals_yaml.PATH in present and workspace.config.version < 2:
-        notes.append(
-            f"The suite runs as it is. Before you switch it to a model, set `version: 2` in {evals_yaml.PATH}."
-        )
-    return Started(list(new), [], extended, notes)
+        return Started(kind, notes=[f"{evals_yaml.PATH} already has a suite '{kind}', so nothing was added."])
+    own = _templates(_TEMPLATES / "kinds" / kind)
+    # The starter must not run on a user's own file that happens to have the name of one of its own.
+    for name in files.keys() - new.keys() - {evals_yaml.PATH, profiles.PATH, capabilities.PATH}:
+        file = workspace.file(name)
+        if "/schemas/" not in name and file.read_bytes(limits.DATA_FILE_BYTES).splitlines() != files[name].splitlines():
+            raise _taken("this file's name", file.at())
+    edits = [FileEdit(workspace.file(name), None, data) for name, data in new.items()]
+    if profiles.PATH not in new:
+        listed = [profile.id for profile in workspace.profiles.all]
+        if entries := [entry for entry in _entries(own, profiles.PATH, "profiles") if entry["id"] not in listed]:
+            edits.append(with_profiles(workspace, [*entries]))
+    if capabilities.PATH not in new:
+        wanted = {entry["id"]: entry for entry in _entries(own, capabilities.PATH, "capabilities")}
+        for config, place in workspace.capabilities:
+            if config.id in wanted and wanted.pop(config.id)["python"] != config.python:
+                raise _taken(f"the capability id '{config.id}'", place)
+        if wanted:
+            edits.append(with_entries(workspace.file(capabilities.PATH), "capabilities", list(wanted.values())))
+    if evals_yaml.PATH not in new:
+        edits.append(with_entries(workspace.file(evals_yaml.PATH), "suites", _entries(own, evals_yaml.PATH, "suites")))
+    return finish(workspace, Started(kind, edits))
 
 
-def _require_free_paths(workspace: Workspace, files: dict[str, str], present: list[str]) -> None:
-    """The starter must not run on a user's own file that happens to have the name of one of its own."""
-    for name in present:
-        if name not in (*_LISTS, profiles.PATH) and "/schemas/" not in name:
-            file = workspace.file(name)
-            if file.read_text(limits.DATA_FILE_BYTES).splitlines() != files[name].splitlines():
-                raise _taken("this file's name", file.at())
-
-
-def _require_free_ids(workspace: Workspace, files: dict[str, str], new: dict[str, str]) -> None:
-    ours = {entry["id"]: entry["python"] for entry in _with_comments(files[capabilities.PATH]).get("capabilities", ())}
-    for config, place in workspace.capabilities:
-        if config.id in ours and config.python != ours[config.id]:
-            raise _taken(f"the capability id '{config.id}'", place)
-    for name, text in new.items():
-        if name.startswith(instruction_classes.FOLDER) and (found := _with_comments(text)["id"]) in workspace.classes:
-            raise _taken(f"the class id '{found}'", workspace.classes[found][1])
+def _entries(files: dict[str, str], name: str, key: str) -> list[JsonObject]:
+    """The entries of a starter's list, with their comments."""
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    content = object_or_empty(yaml.load(files.get(name, "")))
+    return [object_or_empty(entry) for entry in list_or_empty(content.get(key))]
 
 
 def _taken(what: str, place: Place) -> BadInput:
@@ -120,16 +152,36 @@ def _taken(what: str, place: Place) -> BadInput:
     return bad(f"the starter needs {what}", remedy, place)
 
 
-def _with_comments(text: str) -> Json:
-    from ruamel.yaml import YAML
+def finish(workspace: Workspace, started: Started) -> Started:
+    """Keeps `.env` out of git, and writes all the files or none."""
+    edits, notes = list(started.edits), list(started.notes)
+    keys = workspace.file(environment.PATH)
+    if git.is_tracked(workspace.root, environment.PATH):
+        notes.append(
+            f"Git already tracks {keys.name}. If it holds keys, run `git rm --cached {keys.name}`, and replace them."
+        )
+    # A folder of that name is a virtual environment.
+    elif not keys.path.is_dir() and _git_would_take_keys(workspace):
+        edits.append(_ignoring_keys(workspace))
+        notes.append(f"{keys.name} is where keys go, so it is now in .gitignore.")
+    # evals.yaml puts the other files to use, so it is written last.
+    edits.sort(key=lambda edit: edit.file.name == evals_yaml.PATH)
+    write_all(workspace.root, edits)
+    return replace(started, edits=edits, notes=notes)
 
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    return yaml.load(text)
+
+def _git_would_take_keys(workspace: Workspace) -> bool:
+    if git.is_repository(workspace.root):
+        return not git.is_ignored(workspace.root, environment.PATH)
+    # It may become a repository later.
+    ignored = workspace.file(".gitignore")
+    is_listed = ignored.exists() and b".env" in ignored.read_bytes(limits.YAML_BYTES).split()
+    return workspace.file(environment.PATH).exists() and not is_listed
 
 
-def _write(root: Path, new: dict[str, str], additions: list[FileEdit]) -> None:
-    changes = [*(FileEdit(File.under(root, name), None, text.encode()) for name, text in new.items()), *additions]
-    if changes:
-        # evals.yaml puts the other files to use, so it is written last.
-        write_all(root, sorted(changes, key=lambda change: change.file.name == evals_yaml.PATH))
+def _ignoring_keys(workspace: Workspace) -> FileEdit:
+    file = workspace.file(".gitignore")
+    before = file.read_bytes(limits.YAML_BYTES) if file.exists() else None
+    newline = b"\r\n" if before and b"\r\n" in before else b"\n"
+    start = before + newline if before and not before.endswith(b"\n") else before or b""
+    return FileEdit(file, before, start + environment.PATH.encode() + newline)

@@ -93,20 +93,20 @@ def write_atomically(
 ) -> bool:
     """Replace the file behind any symlink, keeping its mode. False if it no longer holds `only_if`.
 
-    `mode` is for a file that is new.
+    With `mode`, the file keeps only those of its permissions that `mode` has too.
     """
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
     try:
         with temporary.open("xb") as stream:
-            if mode is not None:
-                temporary.chmod(mode)
             with suppress(FileNotFoundError):
                 old = target.stat()
                 with suppress(PermissionError):
                     os.chown(temporary, old.st_uid, old.st_gid)
                 temporary.chmod(stat.S_IMODE(old.st_mode))
+            if mode is not None:
+                temporary.chmod(stat.S_IMODE(temporary.stat().st_mode) & mode)
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())

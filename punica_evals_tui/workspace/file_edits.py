@@ -19,7 +19,7 @@ class FileEdit:
     file: File
     before: bytes | None
     after: bytes | None
-    # For a new file that others may not read. An existing file keeps its mode.
+    # The most that the file's mode may allow afterwards.
     mode: int | None = None
 
     def reversed(self) -> "FileEdit":
@@ -87,7 +87,7 @@ def _removing_new_folders_on_failure(folders: list[Path], runs: Path) -> Iterato
 def with_entries(file: File, key: str, entries: Sequence[Json]) -> FileEdit:
     """Adds to the list under a top-level key of a YAML file, which may not exist yet."""
     before = file.read_bytes(limits.YAML_BYTES) if file.exists() else None
-    after = before or b""
+    after = before or (b"version: 2\n" if key == "suites" else b"version: 1\n")
     for entry in entries:
         after = with_entry(file, after, key, entry)
     return FileEdit(file, before, after)

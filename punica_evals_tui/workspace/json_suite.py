@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -12,15 +11,16 @@ from pydantic import BeforeValidator, Field, model_validator
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, collecting, count, nearest
-from punica_evals_tui.datatypes.jsontext import STRING, Json, is_number
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.jsontext import STRING, is_number
+from punica_evals_tui.datatypes.messages import is_message_list
 from punica_evals_tui.datatypes.samples import OK_RATE
-from punica_evals_tui.datatypes.traces import is_message_list
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.dataset import Dataset, add_case, category_name
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.evals_yaml import SuiteConfig
 from punica_evals_tui.workspace.instruction_classes import InstructionClass
-from punica_evals_tui.workspace.jsonl import explain
+from punica_evals_tui.workspace.jsonl import explain, key_lines
 from punica_evals_tui.workspace.suite import BUILTIN, Suite
 from punica_evals_tui.workspace.validation import KeyPath, Lenient, Locator, Name, invalid, validate
 
@@ -28,7 +28,6 @@ BUILTIN_FILE = File(Path(__file__).parent.parent / "builtin" / "builtin.json", B
 
 _COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _EXTRAS = re.compile(rf'({STRING}|".*)|{_COMMENT}|,(?=(?:\s|(?>{_COMMENT}))*+[\]}}])', re.DOTALL)
-_TOKEN = re.compile(rf"({STRING})(\s*:)?|[\[\]{{}},]", re.DOTALL)
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts")
 
 Label = Annotated[str, BeforeValidator(lambda v: str(v) if is_number(v) else v, json_schema_input_type=str | float)]
@@ -40,8 +39,8 @@ class Prompt(Lenient):
     id: Annotated[Label, Field(min_length=1)]
     category: Label = "general"
     prompt: str | None = None
-    messages: list[dict[str, Json]] | None = None
-    expect: dict[str, Json] = Field(default_factory=dict)
+    messages: list[JsonObject] | None = None
+    expect: JsonObject = Field(default_factory=dict)
     judge: str | None = Field(None, description="A rubric, graded with --judge.")
     skip: bool = False
 
@@ -49,7 +48,7 @@ class Prompt(Lenient):
     def _asks_something(self) -> Self:
         if (self.prompt is None) == (self.messages is None):
             raise invalid("needs exactly one of 'prompt' and 'messages'", "Keep or add one.")
-        if self.messages is not None and not is_message_list(self.messages):
+        if self.messages is not None and not is_message_list([*self.messages]):
             raise invalid("has malformed 'messages'", 'Write each as {"role": "user", "content": "..."}.')
         return self
 
@@ -85,7 +84,7 @@ def parse_json_suite(file: File) -> ParsedSuite:
         raise bad(explain(error), remedy, file.at(line)) from None
     if not isinstance(raw, dict):
         raise bad("a JSON suite is an object", 'Write it like {"prompts": [...]}.', file.at(1))
-    lines = {path: line for path, line in _key_lines(text) if len(path) <= 3}
+    lines = {path: line for path, line in key_lines(text) if len(path) <= 3}
 
     def locate(path: KeyPath) -> Place:
         return file.at(next((lines[key] for n in (3, 2, 1) if (key := tuple(path[:n])) in lines), 1))
@@ -94,9 +93,9 @@ def parse_json_suite(file: File) -> ParsedSuite:
     dataset = Dataset(file, {}, data=data, takes_decisions=False)
     problems = _misspelt(raw, JsonSuite, locate, ())
     for index, prompt in enumerate(content.prompts):
-        problems += _misspelt(raw["prompts"][index], Prompt, locate, ("prompts", index))
+        problems += _misspelt(object_or_empty(list_or_empty(raw["prompts"])[index]), Prompt, locate, ("prompts", index))
         expect = prompt.expect | ({"judge": prompt.judge} if prompt.judge else {})
-        question = prompt.messages or prompt.prompt
+        question: Json = [*prompt.messages] if prompt.messages else prompt.prompt
         line = locate(["prompts", index, "id"]).line or 1
         with collecting(problems):
             add_case(dataset, Case(prompt.id, question, expect, category_name(prompt.category), line, prompt.skip))
@@ -121,15 +120,17 @@ def read_json_suite(file: File, judge: str | None) -> Suite:
         }
     )
     instruction = InstructionClass.model_validate({"id": suite_id, "systemPrompt": "", "expertModelId": content.model})
-    rubrics = sum(1 for case in parsed.dataset.cases.values() if case.expect.get("judge") and not case.skip)
+    rubrics = sum(
+        1 for case in parsed.dataset.cases.values() if object_or_empty(case.expect).get("judge") and not case.skip
+    )
     warnings = [f"{count(rubrics, 'rubric')} not graded; add --judge"] if rubrics and judge is None else []
     return Suite(config, file.name, parsed.dataset, lambda _: place, content.name, instruction, capabilities, warnings)
 
 
 def engines_of(
     content: JsonSuite, file: File, judge: str | None, place: Place
-) -> tuple[list[Json], dict[str, CapabilityConfig]]:
-    engines: list[Json] = [{"id": "assert", "options": {"checkAll": True, "ignoreKeys": ["judge"]}}]
+) -> tuple[list[JsonObject], dict[str, CapabilityConfig]]:
+    engines: list[JsonObject] = [{"id": "assert", "options": {"checkAll": True, "ignoreKeys": ["judge"]}}]
     if judge is not None:
         engines.append({"id": "judge", "options": {"model": judge} if judge else {}})
     evaluator = content.evaluator
@@ -143,14 +144,14 @@ def engines_of(
         )
         raise bad("a JavaScript evaluator can't be loaded as a module", remedy, place)
     if not evaluator.endswith(".py"):
-        return [*engines, evaluator], {}
+        return [*engines, {"id": evaluator}], {}
     capability = CapabilityConfig.model_validate(
         {"id": "evals.evaluator.score", "python": f"{file.path.parent / evaluator}:evaluate"}
     )
-    return [*engines, "evaluator"], {capability.id: capability}
+    return [*engines, {"id": "evaluator"}], {capability.id: capability}
 
 
-def _misspelt(raw: dict[str, Json], model: type[Lenient], locate: Locator, at: KeyPath) -> list[Problem]:
+def _misspelt(raw: JsonObject, model: type[Lenient], locate: Locator, at: KeyPath) -> list[Problem]:
     # Other keys are harmless, but a misspelt `expect` would pass any answer.
     known = model.model_fields.keys()
     return [
@@ -160,29 +161,10 @@ def _misspelt(raw: dict[str, Json], model: type[Lenient], locate: Locator, at: K
     ]
 
 
-def _key_lines(text: str) -> Iterator[tuple[tuple[str | int, ...], int]]:
-    """The path and line of each key and each nested value's opening bracket."""
-    path: list[str | int] = []
-    line, seen = 1, 0
-    for token in _TOKEN.finditer(text):
-        line, seen = line + text.count("\n", seen, token.start()), token.start()
-        if token[2] and path:
-            path[-1] = token[1][1:-1]
-            yield tuple(path), line
-        elif token[0] in "[{":
-            if path and isinstance(path[-1], int):
-                yield tuple(path), line
-            path.append(0 if token[0] == "[" else "")
-        elif token[0] in "]}":
-            del path[-1:]
-        elif token[0] == "," and path and isinstance(path[-1], int):
-            path[-1] += 1
-
-
 def _line_of_repeat(text: str) -> int:
     """Where a key comes a second time, else where a number is not finite: json reports neither."""
     seen = set()
-    for path, line in _key_lines(text):
+    for path, line in key_lines(text):
         if path in seen:
             return line
         seen.add(path)

@@ -1,4 +1,4 @@
-"""A JSON object a line, as people save such files."""
+"""JSON as people save it: an object a line, and the lines of a document's parts."""
 
 import json
 import re
@@ -6,16 +6,17 @@ from collections.abc import Iterator
 
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import Problem, bad
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.workspace.disk import File
 
 # A BOM can start any line of files that were joined with `cat`.
 BLANK = " \t\r\ufeff"
 MOST_PROBLEMS = 20
 _OPENS_AN_ARRAY = re.compile(rf"[{BLANK}\n]*\[")
+_TOKEN = re.compile(rf"({jsontext.STRING})(\s*:)?|[\[\]{{}},]", re.DOTALL)
 
 
-def read_objects(file: File, text: str, problems: list[Problem]) -> Iterator[tuple[int, dict[str, Json]]]:
+def read_objects(file: File, text: str, problems: list[Problem]) -> Iterator[tuple[int, JsonObject]]:
     """Each line's number and object. Stops early once `problems` has enough to work on."""
     if is_array(text):
         remedy = "Write one object a line, with no brackets around them and no commas between them."
@@ -57,6 +58,25 @@ def _lines(text: str) -> Iterator[str]:
         yield text[start:end]
         start = end + 1
     yield text[start:]
+
+
+def key_lines(text: str) -> Iterator[tuple[tuple[str | int, ...], int]]:
+    """The path and line of each key and each nested value's opening bracket."""
+    path: list[str | int] = []
+    line, seen = 1, 0
+    for token in _TOKEN.finditer(text):
+        line, seen = line + text.count("\n", seen, token.start()), token.start()
+        if token[2] and path:
+            path[-1] = token[1][1:-1]
+            yield tuple(path), line
+        elif token[0] in "[{":
+            if path and isinstance(path[-1], int):
+                yield tuple(path), line
+            path.append(0 if token[0] == "[" else "")
+        elif token[0] in "]}":
+            del path[-1:]
+        elif token[0] == "," and path and isinstance(path[-1], int):
+            path[-1] += 1
 
 
 def explain(error: ValueError) -> str:

@@ -3,7 +3,8 @@
 from pydantic import BaseModel, Field
 
 from punica_evals_tui.datatypes.errors import bad, suggest
-from punica_evals_tui.datatypes.jsontext import Json, readable
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import readable
 from punica_evals_tui.workspace.capabilities import CapabilitiesConfig
 from punica_evals_tui.workspace.evals_yaml import EvalsConfig
 from punica_evals_tui.workspace.instruction_classes import InstructionClass
@@ -21,10 +22,14 @@ class DatasetLine(Lenient):
     expect: Json = None
     category: str | float | None = "general"
     skip: bool | None = False
-    turns: list[str] | None = Field(None, description="Further user messages, each sent after the answer before it.")
-    tools: list[dict[str, Json]] | None = Field(None, description="Replace the instruction class's tools.")
+    turns: list[str | dict[str, Json]] | None = Field(
+        None, description="Further user messages, or {simulate, maxTurns} for a simulated user."
+    )
+    tools: list[dict[str, Json]] | None = Field(None, description="Replace the target's tools.")
     tool_results: dict[str, Json] | None = Field(None, description="By tool name, a reply that replaces the real call.")
     recorded: list[Json] | None = Field(None, description="For a recorded target, one reply for each sample.")
+    tags: list[str] | None = Field(None, description="Your names for what goes wrong.")
+    review_notes: list[dict[str, Json]] | None = Field(None, description="Written by the panel.")
     decisions: list[dict[str, Json]] | None = Field(None, description="Written by `decide` and the panel.")
 
 

@@ -1,8 +1,7 @@
 """Strict models for files that people write, and their errors in plain words."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Annotated, Any, ClassVar, TypeVar, get_args
+from typing import Annotated, ClassVar, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
@@ -10,7 +9,7 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, suggest
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
 
 KeyPath = Sequence[str | int]
 Locator = Callable[[KeyPath], Place]
@@ -37,7 +36,7 @@ def known_version(newest: int) -> Callable[[int], int]:
     def check(version: int) -> int:
         if not 1 <= version <= newest:
             remedy = UPGRADE if version > newest else f"Write {newest}."
-            raise invalid(f"is {version}, and this release reads {'up to ' * (newest > 1)}version {newest}", remedy)
+            raise invalid(f"is {version}, and the newest version that this release reads is {newest}", remedy)
         return version
 
     return check
@@ -74,7 +73,7 @@ class Strict(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _blank_means_unset(cls, data: Any) -> Any:
+    def _blank_means_unset(cls, data: Json) -> Json:
         # `thresholds:` with every entry commented out reads as null.
         if not isinstance(data, dict):
             return data
@@ -114,7 +113,9 @@ def _as_written(path: tuple[str | int, ...], data: Json) -> tuple[str | int, ...
     for step in path:
         if isinstance(step, str) or isinstance(data, list):
             written.append(step)
-            with suppress(LookupError, TypeError):
+            if isinstance(data, dict):
+                data = data.get(str(step), data)
+            elif isinstance(data, list) and isinstance(step, int) and step < len(data):
                 data = data[step]
     return tuple(written)
 
@@ -155,11 +156,11 @@ def _explain(model: type[BaseModel], detail: ErrorDetails, locate: Locator) -> P
     return Problem(message, remedy, locate(path))
 
 
-def _fields(model: type[BaseModel]) -> dict[str, Any]:
+def _fields(model: type[BaseModel]) -> dict[str, object]:
     return {field.alias or to_camel(name): field.annotation for name, field in model.model_fields.items()}
 
 
-def _model_in(annotation: Any) -> type[BaseModel] | None:
+def _model_in(annotation: object) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(_model_in, get_args(annotation))), None)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedBase, CommentedSeq
+from ruamel.yaml.comments import CommentedBase, CommentedMap, CommentedSeq
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
@@ -266,12 +266,15 @@ def _on_one_line(value: Json) -> str:
     return stream.getvalue().strip().removeprefix("{key: ").removesuffix("}")
 
 
-def _styled(value: Json) -> Json:
-    """As a person would write it: a prompt of several lines as a block, and a list of names on one line."""
+def _styled(value: Json) -> object:
+    """As a person would write it: a long prompt as a block, and a threshold or a list of names on one line."""
     if isinstance(value, CommentedBase):  # it has a style and comments of its own
         return value
     if isinstance(value, dict):
-        return {key: _styled(item) for key, item in value.items()}
+        mapping = CommentedMap((key, _styled(item)) for key, item in value.items())
+        if "min" in value and not any(isinstance(item, str | list | dict) for item in value.values()):
+            mapping.fa.set_flow_style()
+        return mapping
     if isinstance(value, list):
         items = CommentedSeq(map(_styled, value))
         if all(isinstance(item, str) and "\n" not in item for item in value):
@@ -286,7 +289,7 @@ def _styled(value: Json) -> Json:
 
 def _item(data: Json, step: str | int) -> Json:
     if isinstance(data, dict):
-        return data.get(step)
+        return data.get(str(step))
     return data[step] if isinstance(data, list) and isinstance(step, int) and step < len(data) else None
 
 

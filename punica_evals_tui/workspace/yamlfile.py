@@ -110,11 +110,12 @@ def _refuse_too_many_values(text: str, name: str) -> None:
             if isinstance(event, yaml.CollectionStartEvent):
                 in_mapping.append(isinstance(event, yaml.MappingStartEvent))
                 expects_key.append(in_mapping[-1])
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if len(in_mapping) > limits.NESTING + 1:
-                raise _too_deep(Place(name, event.start_mark.line + 1))
+                raise _too_deep(Place(name, line))
             if values > limits.YAML_NODES:
                 message = f"the file holds more than the limit of {limits.YAML_NODES:,} values"
-                raise bad(message, "Shorten it. Cases belong in a dataset.", Place(name, event.start_mark.line + 1))
+                raise bad(message, "Shorten it. Cases belong in a dataset.", Place(name, line))
 
 
 def _too_deep(place: Place) -> BadInput:

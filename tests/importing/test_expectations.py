@@ -3,7 +3,7 @@ import json
 import pytest
 
 from punica_evals_tui.workspace.workspace import Workspace
-from tests.support.importing import bring, jsonl, lines_of, refused, say
+from tests.support.importing import bring, jsonl, refused, say, words
 
 
 def column(*cells, name="answer", delimiter=","):
@@ -54,10 +54,8 @@ REFUSED = [
     (column(LONG), "--expect-as judge"),
     (column("icontains:hola"), "--expect-as promptfoo"),
     (column('{"contains": x}', name="expect"), "in.csv:2: this 'expect' is not valid JSON"),
-    (column("hi", "javascript: output.length > 3", name="__expected"), "in.csv:3: promptfoo's 'javascript:"),
-    (column("similar(0.8):hi", name="__expected"), "no counterpart"),
+    (column("hi", "javascript: output.length > 3", name="__expected"), "in.csv:3: this row has code"),
     (column("is-sql", name="__expected"), "no counterpart"),
-    (column("contains:{{name}}", name="__expected"), "holds a template"),
     ('question,choices,answer\nq,"[""a"", ""b""]",1\n', "--choice-by index0 for B, or --choice-by index1 for A"),
     ('question,choices,answer\nq,"[""1"", ""0""]",0\n', "--choice-by text for B"),
     ("question,A,B,answer\nq,x,y,A\nr,x,y,C\n", "in.csv:3: the answer 'C' does not name one"),
@@ -79,14 +77,14 @@ def test_the_decimal_flag_settles_a_column(project, decimal, number):
 def test_180_never_passes_for_18(project, server, others):
     said = say(project, column("18", *others))
     assert ("'10²' on line 4 is not a number" in said) == ("10²" in others)
-    for answer, passes in (("180", False), ("It is 18.", True)):
+    for answer, passes in (("180", False), ("18.5", False), ("It is 18.", True)):
         server.answer = answer
         assert project.run("new", cases=["1"]).passed == passes
 
 
 def test_a_list_in_a_cell_can_be_the_right_answers(project):
     found = expects(project, column("['Lima', 'Rimac']", "Quito"), expect_as="containsAny")
-    assert found == [{"containsAny": ["Lima", "Rimac"]}, {"containsAny": ["Quito"]}]
+    assert found == [{"containsAny": ["Lima", "Rimac"], "match": "words"}, {"containsAny": ["Quito"], "match": "words"}]
 
 
 def test_136_km_never_passes_for_36_km(project, server):
@@ -168,7 +166,7 @@ ASKED = [{"role": "system", "content": "Be brief."}, {"role": "user", "content":
 )
 def test_the_reply_in_a_conversation_is_never_sent(project, row):
     (line,) = bring(project, jsonl(row), "in.jsonl")
-    assert (line["input"], line["expect"]) == (ASKED, {"contains": ["Lima"]})
+    assert (line["input"], line["expect"]) == (ASKED, words("Lima"))
 
 
 def test_a_reply_that_only_calls_a_tool_is_refused(project):
@@ -184,13 +182,13 @@ def test_whole_answers_become_references(project, check, options):
 
 def test_promptfoo_cells_become_checks(project):
     cells = {
-        "icontains:hola": {"contains": ["hola"]},
-        "Hello: world": {"equals": "Hello: world"},
-        "well-known": {"equals": "well-known"},
-        "not-icontains: sorry": {"excludes": ["sorry"]},
-        'contains-any: a, "b, c"': {"containsAny": ["a", "b, c"]},
-        "starts-with:1.": {"regex": r"^1\."},
-        "is-json": {"json": True},
+        "icontains:hola": {"contains": ["hola"], "match": "ignoreCase"},
+        "Hello: world": {"equals": "Hello: world", "match": "exact"},
+        "well-known": {"equals": "well-known", "match": "exact"},
+        "not-contains: sorry": {"excludes": ["sorry"], "match": "exact"},
+        'contains-any: a, "b, c"': {"containsAny": ["a", "b, c"], "match": "exact"},
+        r'contains-all: "say \"hi\", then go", bye': {"contains": ['say "hi", then go', "bye"], "match": "exact"},
+        "contains:{{question}}": {"contains": ["q6"], "match": "exact"},
         "latency(500)": {"maxLatencyMs": 500},
         "llm-rubric: Is polite": {"judge": "Is polite"},
     }
@@ -199,12 +197,39 @@ def test_promptfoo_cells_become_checks(project):
 
 
 def test_all_of_promptfoos_columns_must_hold(project):
-    said = say(project, "question,__expected1,__expected2\nq,contains:a,icontains:b\n")
-    assert lines_of(project) == [{"id": 1, "input": "q", "expect": {"contains": ["a", "b"]}}]
-    assert "ignores case" in said
+    lines = bring(project, "question,__expected1,__expected2\nq,contains:a,contains:b\n")
+    assert lines == [{"id": 1, "input": "q", "expect": {"contains": ["a", "b"], "match": "exact"}}]
+
+
+@pytest.mark.parametrize(
+    ("ideal", "wrong", "right"),
+    [(["18"], "180", "It is 18."), ("A", "No data, a pity.", "Vitamin A."), ("Rome", "Try Chrome.", "In rome.")],
+)
+def test_an_imported_answer_matches_whole_words(project, server, ideal, wrong, right):
+    say(project, jsonl({"input": "q", "ideal": ideal}, {"input": "r", "ideal": "Quito"}), "in.jsonl")
+    for answer, passes in ((wrong, False), (right, True)):
+        server.answer = answer
+        assert project.run("new", cases=["1"]).passed == passes
+
+
+def test_an_answer_is_taken_out_of_its_wrapper(project):
+    assert expects(project, column('{"answer": "Lima"}', '{"a": 1}')) == [words("Lima"), {"equals": {"a": 1}}]
+
+
+def test_a_label_beside_a_reply_could_be_a_rating(project):
+    rows = jsonl({"messages": [*ASKED, {"role": "assistant", "content": "Lima"}], "label": True})
+    assert "could rate the reply" in refused(project, rows, "in.jsonl")
+    assert expects(project, rows, "in.jsonl", expected="label") == [{"label": "true"}]
+
+
+def test_a_suite_that_only_scores_gets_a_threshold(project, server):
+    say(project, column(LONG), expect_as="similarity")
+    for answer, passes in (("No idea.", False), (LONG, True)):
+        server.answer = answer
+        assert project.run("new").passed == passes
 
 
 def test_ground_truth_and_an_expect_of_ours_are_recognised(project):
-    assert expects(project, column("Lima", name="Ground Truth")) == [{"contains": ["Lima"]}]
+    assert expects(project, column("Lima", name="Ground Truth")) == [words("Lima")]
     own = {"maxWords": 3}
     assert expects(project, column(json.dumps(own), name="expect").replace("q0", "r"), append=True)[-1] == own

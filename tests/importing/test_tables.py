@@ -4,17 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from punica_evals_tui import BadInput
+from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.importing.content import Destination
 from punica_evals_tui.importing.csv_table import read_csv
 from punica_evals_tui.importing.mapping import to_content
 from punica_evals_tui.importing.request import Request
 from punica_evals_tui.workspace.disk import File
-from tests.support.importing import bring, jsonl, refused, say
+from punica_evals_tui.workspace.workspace import Workspace
+from tests.support.importing import bring, jsonl, refused, say, words
 
 CSV = 'id,question,answer\n007,"Say ""Łódź"", twice\nplease",Łódź\n8,Say b,\n'
 LINES = [
-    {"id": "007", "input": 'Say "Łódź", twice\nplease', "expect": {"contains": ["Łódź"]}},
+    {"id": "007", "input": 'Say "Łódź", twice\nplease', "expect": words("Łódź")},
     {"id": "8", "input": "Say b"},
 ]
 
@@ -27,6 +28,7 @@ SAVED = {
     "tabs": CSV.replace(",", "\t").replace('""\t ', '"", '),
     "sep line": "sep=;\n" + CSV.replace(",", ";").replace('""; ', '"", '),
     "title and empty rows": "Golden set, March,\n,,\n" + CSV + ",,\n\n",
+    "a space after a quote": CSV.replace('please",', 'please" ,'),
     "padded header": CSV.replace("id,question,answer", " ID , Question , Answer ,,"),
     "fenced": f"```csv\n{CSV}```\n",
     "pasted from a chat": f"Here you are:\n\n```\n{CSV}```\n\nAsk for more, if you like.\n",
@@ -41,7 +43,7 @@ def test_a_csv_as_people_save_it(project, content):
 
 def test_a_markdown_table(project):
     table = "| question | answer |\n|---|:-:|\n| Peru? | Lima |\n"
-    assert bring(project, table, "in.txt") == [{"id": 1, "input": "Peru?", "expect": {"contains": ["Lima"]}}]
+    assert bring(project, table, "in.txt") == [{"id": 1, "input": "Peru?", "expect": words("Lima")}]
 
 
 ROWS = [{"id": "007", "question": LINES[0]["input"], "answer": "Łódź"}, {"id": "8", "question": "Say b"}]
@@ -114,9 +116,7 @@ def test_a_flag_or_the_rest_of_the_file_settles_it(project, content, flags, inpu
 def test_flags_map_other_names_and_nested_fields(project):
     rows = jsonl({"body": {"text": "a"}, "gold": "b", "topic": "c"})
     lines = bring(project, rows, "in.jsonl", expect_as="equals", input="body.text", expected="gold", category="topic")
-    assert lines == [
-        {"id": 1, "input": "a", "expect": {"equals": "b"}, "category": "c", "source": {"body": {"text": "a"}}}
-    ]
+    assert lines == [{"id": 1, "input": "a", "expect": {"equals": "b"}, "category": "c"}]
 
 
 def test_an_array_is_refused_at_the_line_of_its_item(project):
@@ -126,13 +126,51 @@ def test_an_array_is_refused_at_the_line_of_its_item(project):
 def test_the_first_case_is_shown(project):
     said = say(project, "question,answer,skip\nOld?,x,yes\nPeru?,Lima,\n")
     assert "The first case, '2', as it will be run:" in said
-    assert all(part in said for part in ("Peru?", '{"contains": ["Lima"]}'))
+    assert all(part in said for part in ("Peru?", '{"contains": ["Lima"], "match": "words"}'))
+
+
+@pytest.mark.parametrize(
+    ("document", "flags"),
+    [
+        ({"version": 1, "examples": ROWS}, {}),
+        ({"data": {"test": ROWS, "train": [{"question": "x"}]}}, {"rows": "data.test"}),
+        ({"a.b": ROWS, "c": [{}]}, {"rows": "a.b"}),
+    ],
+    ids=range(3),
+)
+def test_the_rows_may_stand_inside_an_object(project, document, flags):
+    assert bring(project, json.dumps(document, indent=1), "in.json", **flags) == LINES
+
+
+def test_two_lists_need_a_flag_and_a_bad_row_has_its_line(project):
+    assert "a, b could each hold the rows" in refused(project, json.dumps({"a": ROWS, "b": ROWS}), "in.json")
+    assert "in.json:3: this row has no" in refused(project, '{"a": [\n{"input": "x"},\n{"input": ""}]}', "in.json")
+
+
+def test_a_key_with_dots_can_be_named(project):
+    rows = jsonl({"attributes": {"llm.input": {"text": "a"}}, "gold.value": "b"})
+    lines = bring(project, rows, "in.jsonl", input="attributes.llm.input.text", expected="gold.value")
+    assert lines == [{"id": 1, "input": "a", "expect": words("b")}]
+
+
+def test_where_keeps_only_the_rows_that_have_a_value(project):
+    table = "question,Lang,n\na,en,1\nb,pt,1\nc,EN,2\nd,es,1\n"
+    assert "Did you mean 'Lang'" in refused(project, table, where=("langs=en",))
+    assert "Its values are: en, pt, es" in refused(project, table, where=("lang=de",))
+    assert "--where lang=en" in refused(project, table, where=("lang",))
+    lines = bring(project, table, where=("lang=en", "lang=es", "n=1"))
+    assert [line["input"] for line in lines] == ["a", "d"]
+
+
+def test_ragas_columns_need_no_flag(project):
+    lines = bring(project, 'user_input,reference\nPeru?,"Lima" \n')
+    assert lines == [{"id": 1, "input": "Peru?", "expect": words("Lima")}]
 
 
 @given(st.text(',;"\n\r\ta1 .`|', max_size=30))
 def test_any_csv_gives_lines_or_a_located_error(tmp_path, body):
     try:
         table = read_csv(File.under(tmp_path, "in.csv"), f"input,answer\n{body}", Request())
-        assert to_content(table, Request(), Destination(2)).lines
+        assert to_content(table, Request(), Destination(), Workspace(tmp_path)).lines
     except BadInput as error:
         assert all(problem.place.file == "in.csv" for problem in error.problems)

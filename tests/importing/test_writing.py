@@ -14,7 +14,7 @@ CSV = "question,answer\nPeru?,Lima\n"
 
 
 def test_a_json_suite_gives_the_same_figures_once_imported(project):
-    prompts = [{"id": "a", "prompt": "yes", "expect": {"contains": ["no"]}}, {"id": "b", "prompt": "b", "judge": "r"}]
+    prompts = [{"id": "a", "prompt": "yes", "expect": {"contains": ["no"]}}, {"id": "b", "prompt": "b"}]
     project.write("e.py", "def evaluate(p): return {'scores': {'size': len(p['output'])}}")
     bring(project, json.dumps({"model": "x", "evaluator": "e.py", "prompts": prompts}), "in.json")
     direct, imported = project.run("in.json"), project.run("new")
@@ -96,7 +96,7 @@ def test_append_adds_new_ids_and_changes_no_byte(project):
     dataset.write_bytes(mine)
     config, grown = project.evals.read_bytes(), "id,question,answer\nb,Chile?,Santiago\na,Peru?,Lima\n"
     said = say(project, grown, append=True)
-    after = mine + b'\r\n{"id": "b", "input": "Chile?", "expect": {"contains": ["Santiago"]}}\r\n'
+    after = mine + b'\r\n{"id": "b", "input": "Chile?", "expect": {"contains": ["Santiago"], "match": "words"}}\r\n'
     assert (dataset.read_bytes(), project.evals.read_bytes()) == (after, config)
     assert "another expectation or category: a" in said
     assert "added 0 cases" in say(project, grown, append=True)
@@ -129,7 +129,18 @@ def test_append_keeps_to_what_the_suite_can_check(project):
     assert "Leave out --output" in refused(project, CSV, append=True, output="answer")
 
 
-def test_a_new_workspace_is_version_2_and_fails_on_a_failed_call(bare):
+def test_a_new_suite_has_a_floor_and_guards_against_a_drop(bare):
     say(bare, CSV)
-    config = Workspace(bare.root).config
-    assert (config.version, config.suites[0].rules().thresholds["target.okRate"].min) == (2, 1)
+    thresholds = Workspace(bare.root).config.suites[0].rules().thresholds
+    assert thresholds["target.okRate"].min == 1
+    assert thresholds["assert.pass"].min == 0.8
+    assert thresholds["assert.pass"].no_regression
+
+
+def test_a_json_suites_rubrics_are_graded_once_imported(project, server):
+    say(project, json.dumps({"prompts": [{"id": "a", "prompt": "Hello", "judge": "Is it rude?"}]}), "in.json")
+    for verdict in (False, True):
+        graded = json.dumps({"reason": "I read it.", "score": 0.9 if verdict else 0, "pass": verdict})
+        server.answer = lambda request, graded=graded: "Hi." if request.question == "Hello" else graded
+        result = project.run("new")
+        assert result.passed == verdict, result.reason

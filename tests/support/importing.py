@@ -2,7 +2,7 @@
 
 import json
 
-from punica_evals_tui.operations.importing import Request, import_file
+from punica_evals_tui.operations.starting import Request, import_file
 from punica_evals_tui.workspace.workspace import Workspace
 
 
@@ -10,11 +10,16 @@ def jsonl(*rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
+def words(*answers):
+    """What an imported answer is expected as."""
+    return {"contains": list(answers), "match": "words"}
+
+
 def say(project, content, name="in.csv", **flags):
     """What `import` prints. The suite is called `new`."""
     path = project.write(name, content.encode() if isinstance(content, str) else content)
     flags = {key: (value,) if key == "input" and isinstance(value, str) else value for key, value in flags.items()}
-    return "\n".join(import_file(Workspace(project.root), path, Request(**{"suite": "new"} | flags)))
+    return "\n".join(import_file(Workspace(project.root), path, Request(**{"suite": "new"} | flags)).lines)
 
 
 def lines_of(project):

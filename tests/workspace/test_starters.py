@@ -27,13 +27,14 @@ def test_every_kind_joins_a_workspace_with_its_comments(project, line_end):
         b"# Ours.\n".replace(b"\n", line_end) + project.evals.read_bytes().replace(b"\n", line_end)
     )
     before = files(project)
-    notes = {kind: create_starter(project.root, kind).notes for kind in KINDS}
+    for kind in KINDS:
+        create_starter(project.root, kind)
     after = files(project)
     assert all(only_inserted(before[name], after[name]) for name in before)
-    assert ".punica/llm-profiles.yaml" not in after
     workspace = Workspace(project.root)
-    assert (workspace.problems, workspace.suite_ids, workspace.config.version) == ([], ["s", *KINDS], 1)
-    assert "version: 2" in notes.pop("agent")[0] and not any(notes.values())
+    assert workspace.problems == []
+    assert workspace.suite_ids == ["s", *KINDS]
+    assert workspace.profiles.default.id == "openai"
     for kind in KINDS:
         suite = starter_files("local", kind)[".punica/evals.yaml"].partition("suites:\n")[2]
         comments = [line[line.index("# ") :] for line in suite.splitlines() if "# " in line]
@@ -53,7 +54,7 @@ def test_a_suite_that_was_deleted_comes_back_beside_its_files(bare):
     bare.evals.write_text("")
     assert create_starter(bare.root, "agent").extended == [".punica/evals.yaml"]
     workspace = Workspace(bare.root)
-    assert (workspace.problems, workspace.suite_ids, workspace.config.version) == ([], ["agent"], 2)
+    assert (workspace.problems, workspace.suite_ids) == ([], ["agent"])
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,6 @@ def test_a_suite_that_was_deleted_comes_back_beside_its_files(bare):
             "classifier.jsonl: the starter needs this file's name",
         ),
         ("capabilities.yaml", "capabilities:\n- {id: triage.keywords, command: [cat]}", "yaml:2: the starter needs"),
-        ("instruction-classes/m.ic.yaml", "id: triage.model\nsystemPrompt: Mine", "the class id 'triage.model'"),
         ("evals.yaml", "suites: [", "evals.yaml:1"),
     ],
 )

@@ -1,0 +1,1 @@
+"""Turn a promptfoo config into ordinary files of ours that give the same verdicts."""

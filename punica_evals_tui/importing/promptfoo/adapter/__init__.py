@@ -1,0 +1,1 @@
+"""The files that `import` copies into a workspace, to run what only promptfoo's own rules can."""
