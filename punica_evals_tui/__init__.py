@@ -1,7 +1,7 @@
 """Punica Evals. The names in `__all__` are the whole public Python API (docs/python-api.md)."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from punica_evals_tui.version import __version__ as __version__
 
@@ -12,12 +12,23 @@ if TYPE_CHECKING:
         Gateway,
         Metric,
         RunResult,
+        SampleResult,
         SuiteResult,
         run,
         run_async,
     )
 
-__all__ = ["BadInput", "CallFailed", "Gateway", "Metric", "RunResult", "SuiteResult", "run", "run_async"]
+__all__ = [
+    "BadInput",
+    "CallFailed",
+    "Gateway",
+    "Metric",
+    "RunResult",
+    "SampleResult",
+    "SuiteResult",
+    "run",
+    "run_async",
+]
 # A workspace's own code imports these, in a child process that should start quickly.
 _LIGHT = {
     "BadInput": ("datatypes.errors", "BadInput"),
@@ -26,7 +37,7 @@ _LIGHT = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     # Lazy, so that `punica-evals --version` and shell completion start at once.
     if name in __all__:
         module, attribute = _LIGHT.get(name, ("api", name))

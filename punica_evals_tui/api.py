@@ -2,18 +2,80 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TypedDict, Unpack
 
-from punica_evals_tui.datatypes.errors import BadInput, CallFailed, Unfinished
-from punica_evals_tui.datatypes.results import Metric, RunResult, SuiteResult
+from pydantic import PrivateAttr
+
+from punica_evals_tui.datatypes import results
+from punica_evals_tui.datatypes.errors import BadInput, CallFailed, Unfinished, clip
+from punica_evals_tui.datatypes.results import Metric, SuiteResult
 from punica_evals_tui.datatypes.runs import checked_options
 from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.cases import CaseList
 from punica_evals_tui.operations.runs import Control, Runs
 from punica_evals_tui.operations.runs import Handle as Gateway
+from punica_evals_tui.operations.sample_lines import SampleResult, sample_results
+from punica_evals_tui.operations.suite_state import SuiteState
 
-__all__ = ["BadInput", "CallFailed", "Gateway", "Metric", "RunResult", "SuiteResult", "run", "run_async"]
+__all__ = [
+    "BadInput",
+    "CallFailed",
+    "Gateway",
+    "Metric",
+    "RunResult",
+    "SampleResult",
+    "SuiteResult",
+    "run",
+    "run_async",
+]
+
+_CASES_NAMED = 10
+
+
+class RunResult(results.RunResult):
+    """All the suites of one run. Its samples stay in the run's record until they are asked for."""
+
+    _root: Path = PrivateAttr(default_factory=Path)
+
+    def samples(self) -> Iterator[SampleResult]:
+        """What `show --json` prints: each case in the dataset's order, and after the suite's own target any variant."""
+        for state in self._states().values():
+            variants = [state.of_variant(variant) for variant in (None, *state.setup.variants)]
+            for case in state.cases():
+                for variant in variants:
+                    yield from sample_results(variant, case)
+
+    def assert_passed(self) -> None:
+        """Raises an AssertionError that names the worst cases with their reasons."""
+        __tracebackhide__ = True  # pytest then points at the caller's line
+        if self.passed:
+            return
+        try:
+            states = self._states()
+        except BadInput:  # the record is gone, and the verdict still stands
+            states = {}
+        failed = [suite for suite in self.suites if not suite.passed]
+        lines = [line for suite in failed for line in _failure_lines(suite, states.get(suite.id))]
+        raise AssertionError("\n".join(lines) or self.reason)
+
+    def _states(self) -> dict[str, SuiteState]:
+        ran = next((suite for suite in self.suites if suite.status != "notRun"), None)
+        return {state.id: state for state in Workbench(self._root).states(ran.run_id)} if ran else {}
+
+
+def _failure_lines(suite: SuiteResult, state: SuiteState | None) -> Iterator[str]:
+    yield f"{suite.id} failed: {suite.reason}"
+    if state is None:
+        return
+    cases = CaseList(state)
+    worst = list(dict.fromkeys([*cases.regressed, *cases.failed()]))
+    for case_id in worst[:_CASES_NAMED]:
+        yield f"  {case_id}: {clip(cases.reason(case_id), 300) or 'its score fell'}"
+    if more := len(worst[_CASES_NAMED:]):
+        yield f"  and {more:,} more: punica-evals show {suite.run_id} --failed"
 
 
 class Options(TypedDict, total=False):
@@ -32,6 +94,7 @@ class Options(TypedDict, total=False):
     baseline_ref: str
     scheduler: str
     failed: bool
+    where: str
     categories: Sequence[str]
     reuse: bool
     variants: Sequence[str]
@@ -45,12 +108,17 @@ async def run_async(
 ) -> RunResult:
     """Run suites (ids, JSON suites' paths, "builtin"), or all. Raises BadInput before any call."""
     names = [os.fspath(suite) for suite in suites]
-    if not options.pop("update_baseline", True):
+    # A test often mocks the product, and such a run must not become what later ones are measured against.
+    if not options.pop("update_baseline", False):
         options["no_baseline"] = True
+    bench = Workbench(root)
     try:
-        return await Runs(Workbench(root)).run(names, checked_options(**options), Control())
+        found = await Runs(bench).run(names, checked_options(**options), Control())
     except Unfinished as error:
-        return RunResult.not_started(str(error))
+        found = results.RunResult.not_started(str(error))
+    result = RunResult.model_validate(dict(found))
+    result._root = bench.root
+    return result
 
 
 def run(*suites: str | os.PathLike[str], root: str | os.PathLike[str] = ".", **options: Unpack[Options]) -> RunResult:

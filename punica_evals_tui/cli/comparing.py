@@ -1,19 +1,28 @@
-"""`compare`."""
+"""`compare` and `history`."""
 
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
-from punica_evals_tui.datatypes.errors import ExitCode, bad
+from punica_evals_tui.datatypes.errors import BadInput, ExitCode, bad
 
 if TYPE_CHECKING:
     from punica_evals_tui.datatypes.results import SuiteResult
+    from punica_evals_tui.display.past import History
     from punica_evals_tui.operations import Workbench
     from punica_evals_tui.operations.suite_state import SuiteState
 
     Pairs = list[tuple[SuiteState, SuiteState]]
+
+_HISTORY_FIELDS = {
+    *("run_id", "trace_id", "started_at", "status", "passed", "reason", "label", "partial", "commit", "dirty"),
+    *("counts", "metrics", "target", "target_spend", "engine_spend", "user_spend", "latency_ms", "first_token_ms"),
+    *("seconds", "baseline_worse_than", "stopped_early"),
+}
+_RUNS_LISTED, _RUNS_DRAWN = 30, 500
 
 
 def _pairs(bench: "Workbench", first: str, second: str, suite: str | None) -> "Pairs":
@@ -49,32 +58,94 @@ def _measured(
 @options.one_suite
 @click.option("--by", "engine", metavar="ENGINE", help="Also ask this engine which answers are better.")
 @options.approve
+@click.option("--markdown", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report.")
 @options.html
 @options.as_json
 @click.pass_obj
 def compare(
-    output: Output, /, first: str, second: str, suite: str | None, engine: str | None, **flags: Any
+    output: Output,
+    first: str,
+    second: str,
+    suite: str | None,
+    engine: str | None,
+    approve: tuple[str, ...],
+    markdown: str | None,
+    html: str | None,
+    as_json: bool,
 ) -> ExitCode:
     """Put two runs side by side, with A in the baseline's place. Each is a RUN, or RUN:VARIANT."""
     from punica_evals_tui.cli.reports import Reports
     from punica_evals_tui.datatypes.results import RunResult
-    from punica_evals_tui.display import past
-    from punica_evals_tui.display.evidence import compared
-    from punica_evals_tui.display.tables import sections
+    from punica_evals_tui.display.evidence import Evidence
+    from punica_evals_tui.display.reports.terminal import suite_report
+    from punica_evals_tui.display.tables import paragraphs
+    from punica_evals_tui.operations.cases import CaseList
 
-    bench, reports = options.workbench(), Reports.asked_in(flags)
+    bench, reports = options.workbench(), Reports.to(markdown=markdown, html=html)
     with reports.around_work() if engine else reports.around_reading():
         pairs = _pairs(bench, first, second, suite)
-        results = _measured(output, bench, pairs, engine, flags["approve"])
-    sides = [(a, b, result) for (a, b), result in zip(pairs, results, strict=True)]
-    if reports.as_json:
-        ids = {"a": pairs[0][0].header.id, "b": pairs[0][1].header.id}
-        output.json({"version": 1, **ids, "suites": [result.to_json() for result in results]})
+        results = _measured(output, bench, pairs, engine, approve)
+    evidence = [
+        Evidence.of(CaseList(b, a, figures=result, is_comparison=True), result, bench.root)
+        for (a, b), result in zip(pairs, results, strict=True)
+    ]
+    if as_json:
+        a, b = pairs[0]
+        output.json({"version": 1, "a": a.header.id, "b": b.header.id, "suites": [r.to_json() for r in results]})
     else:
-        output.print(sections(past.comparison(*side) for side in sides))
+        output.print(paragraphs(suite_report(each.result, output.width, each) for each in evidence))
     output.flush()
-    reports.write(RunResult.of(results), [compared(*side) for side in sides])
+    reports.write(RunResult.of(results), evidence)
     return ExitCode.UNFINISHED if any(r.preference and r.preference.errors for r in results) else ExitCode.PASSED
 
 
-COMMANDS = [compare]
+@click.command()
+@click.argument("suite", required=False, shell_complete=options.complete_suites)
+@click.option(
+    "--last",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Runs of each suite: {_RUNS_LISTED} unless given, and {_RUNS_DRAWN} with --html.",
+)
+@click.option("--html", type=click.Path(dir_okay=False), metavar="FILE", help="Draw each metric over time.")
+@options.as_json
+@click.pass_obj
+def history(output: Output, suite: str | None, last: int | None, html: str | None, as_json: bool) -> None:
+    """List past runs, newest first, with what changed before each."""
+    from punica_evals_tui.cli.reports import Reports
+    from punica_evals_tui.display.past import History
+    from punica_evals_tui.display.tables import paragraphs
+    from punica_evals_tui.operations.history import baseline_run_ids, changes_between, recent_results
+
+    bench, reports, baselines = options.workbench(), Reports.to(html=html), {}
+    with suppress(BadInput):  # history is how one finds the run for `baseline --force`
+        baselines = baseline_run_ids(bench)
+    results, warnings = recent_results(bench, suite, last or (_RUNS_DRAWN if html else _RUNS_LISTED))
+    for warning in warnings:
+        output.warn(f"warning: {warning}")
+    by_suite: dict[str, list[SuiteResult]] = {}
+    for result in results:
+        by_suite.setdefault(result.id, []).append(result)
+    histories = {name: History(runs, baselines.get(name), changes_between(runs)) for name, runs in by_suite.items()}
+    if html:
+        from punica_evals_tui.display.reports.html.history import history_page
+
+        reports.write_page(history_page(list(histories.values())))
+    if as_json:
+        output.json([_history_json(result, histories[result.id]) for result in results])
+    elif not results:
+        output.print(f"There is no run of '{suite}' yet." if suite else "There is no run yet.")
+    elif not html:
+        output.print(paragraphs(each.text() for each in histories.values()))
+
+
+def _history_json(result: "SuiteResult", history: "History") -> dict[str, object]:
+    return {
+        "suite": result.id,
+        "isBaseline": history.baseline_run_id == result.run_id,
+        **result.model_dump(by_alias=True, include=_HISTORY_FIELDS),
+        "changedSincePrevious": [change.to_json() for change in history.changes.get(result.run_id, ())],
+    }
+
+
+COMMANDS = [compare, history]

@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 KINDS = ("markdown", "junit", "html")
 # How each of our reports starts. Such a file may always be replaced.
 _OUR_REPORT = re.compile(
-    rb'## Evals: |<\?xml[^>]*>\n<testsuites name="punica-evals"|<!doctype html>\n<html lang="en"><head><meta charset'
+    rb'## Evals: |<\?xml[^>]*>\n<testsuites name="punica-evals"|<!doctype html>\n.*content="punica-evals">'
 )
-_SIGNATURE_BYTES = 200
+_SIGNATURE_BYTES = 1000
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO}
 
 
@@ -34,7 +34,7 @@ def _pieces(kind: str, result: RunResult, evidence: Sequence["Evidence"]) -> Ite
         from punica_evals_tui.display.reports.junit import junit_report
 
         return junit_report(result, evidence)
-    from punica_evals_tui.display.reports.html import html_report
+    from punica_evals_tui.display.reports.html.run import html_report
 
     return html_report(result, evidence)
 

@@ -141,21 +141,24 @@ def sparkline(values: Sequence[float | None]) -> Text:
     return Text.assemble((bars, "blue"), (f" {span((low, high)) if high > low else number(low)}", "dim"))
 
 
+def bounds(metric: Metric) -> list[float]:
+    limits = (metric.threshold.min, metric.threshold.max) if metric.threshold else ()
+    return [limit for limit in limits if limit is not None]
+
+
 def interval_bar(metric: Metric, width: int) -> Text:
     """The interval (━) and mean (●), beside the baseline (◇) and the threshold (│)."""
     if metric.mean is None:
         return Text()
-    bounds = [metric.threshold.min, metric.threshold.max] if metric.threshold else []
     ends = metric.interval or (metric.mean, metric.mean)
-    low, high = _scale([*ends, metric.mean, metric.baseline, *bounds])
+    low, high = _scale([*ends, metric.mean, metric.baseline, *bounds(metric)])
 
     def at(value: float) -> int:
         return round((value - low) / (high - low) * (width - 1))
 
     cells = [("━", "blue") if at(ends[0]) <= x <= at(ends[1]) else ("·", "dim") for x in range(width)]
-    for bound in bounds:
-        if bound is not None:
-            cells[at(bound)] = ("│", "bold yellow")
+    for bound in bounds(metric):
+        cells[at(bound)] = ("│", "bold yellow")
     if metric.baseline is not None:
         cells[at(metric.baseline)] = ("◇", "bold")
     on_baseline = metric.baseline is not None and at(metric.baseline) == at(metric.mean)

@@ -1,19 +1,28 @@
 """A suite's figures as tables: its metrics, further thresholds, pass^k, categories, and engines' own tables."""
 
+from collections.abc import Callable
+
 from rich.text import Text
 
 from punica_evals_tui.datatypes.errors import count
-from punica_evals_tui.datatypes.jsontext import Json, as_text, is_number
-from punica_evals_tui.datatypes.results import Metric, SuiteResult, Table
-from punica_evals_tui.display import figures
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.jsontext import as_text, is_number
+from punica_evals_tui.datatypes.results import Metric, SuiteResult, Table, ThresholdCheck
+from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.figures import NONE, number
 from punica_evals_tui.display.tables import LISTED, Cell, Grid
 from punica_evals_tui.display.text import line
+from punica_evals_tui.operations.cases import REFERENCE
 
 SHOWN = 12
 # The title of the column that draws the interval.
 BAR = " "
-_TABLE_ROWS = 100
+DELTA_INTERVAL = "delta's interval"
+# Only a terminal with room to spare shows these.
+FINE_COLUMNS = ("variance", "pass rate", "p95", "p50")
+SPARE_COLUMNS = (*FINE_COLUMNS, "n", BAR, DELTA_INTERVAL, "baseline", "95% interval", "paired")
+TABLE_ROWS = 100
+_CATEGORY_METRICS = 3
 _TRIES_SHOWN = (1, 2, 3, 4, 5, 10, 20, 50, 100)
 
 
@@ -22,95 +31,120 @@ def needs_attention(metric: Metric) -> bool:
 
 
 def _headline_metrics(result: SuiteResult) -> set[str]:
-    """Each engine's first score and the first figure of its summary, and the share of calls that answered."""
-    return set({(m.engine, m.summary): name for name, m in reversed(result.metrics.items())}.values())
+    """Each check's first score and the first figure of its summary, and the share of calls that answered."""
+    first: dict[tuple[str | None, bool], str] = {}
+    for name, metric in result.metrics.items():
+        first.setdefault((metric.engine, metric.summary), name)
+    return set(first.values())
 
 
 def by_importance(result: SuiteResult) -> list[str]:
-    """Metrics that miss a threshold, those that got worse, each engine's first, the gated, then the lowest means."""
+    """Metrics that miss a threshold, those that got worse, each check's first, the gated, then the lowest means."""
     headline = _headline_metrics(result)
 
-    def rank(name: str) -> tuple[bool, bool, bool, bool, float]:
+    def importance(name: str) -> tuple[bool, bool, bool, bool, float]:
         m = result.metrics[name]
-        mean = m.mean if m.mean is not None and 0 <= m.mean <= 1 and not m.lower_is_better else 1
-        return m.met is not False, m.change != "worse", name not in headline, not m.gated, mean
+        room_to_improve = 1 - m.mean if m.mean is not None and 0 <= m.mean <= 1 and not m.lower_is_better else 0
+        return m.met is False, m.change == "worse", name in headline, m.gated, room_to_improve
 
-    return sorted(result.metrics, key=rank)
+    return sorted(result.metrics, key=importance, reverse=True)
 
 
 def shown_metrics(result: SuiteResult, most: int | None = SHOWN) -> list[str]:
     """A few metrics keep their order. Of many, the important ones come first, and none that fails is left out."""
     if len(result.metrics) <= (most or SHOWN):
         return list(result.metrics)
+    ordered, metrics = by_importance(result), result.metrics
     if most is None:
-        return by_importance(result)
-    imperfect = {name: m for name, m in result.metrics.items() if needs_attention(m) or m.mean != 1 or m.delta}
-    # An engine whose scores are all perfect still gets one row.
-    engines = {metric.engine for metric in imperfect.values()}
-    wanted = imperfect.keys() | {
-        name for name in _headline_metrics(result) if result.metrics[name].engine not in engines
-    }
-    failing = sum(map(needs_attention, imperfect.values()))
-    ordered = sorted(by_importance(result), key=lambda name: name not in imperfect)
-    return [name for name in ordered if name in wanted][: max(most, failing)]
+        return ordered
+    imperfect = [name for name in ordered if needs_attention(m := metrics[name]) or m.mean != 1 or m.delta]
+    # A check whose scores are all perfect still gets one row.
+    shown_checks, headline = {metrics[name].engine for name in imperfect}, _headline_metrics(result)
+    perfect = [name for name in ordered if name in headline and metrics[name].engine not in shown_checks]
+    failing = sum(needs_attention(metrics[name]) for name in imperfect)
+    return [*imperfect, *perfect][: max(most, failing)]
 
 
 def left_out(result: SuiteResult, shown: list[str]) -> str | None:
     """What the metrics that are not shown amount to."""
-    if not (hidden := [metric for name, metric in result.metrics.items() if name not in shown]):
+    if not (hidden := [result.metrics[name] for name in result.metrics.keys() - shown]):
         return None
-    means = sorted(metric.mean for metric in hidden if metric.mean is not None)
-    span = " to ".join(dict.fromkeys(map(number, means[:1] + means[-1:])))
-    return f"and {count(len(hidden), 'more metric')}{f' at {span}' if span else ''}, none missed or worse"
+    means = [metric.mean for metric in hidden if metric.mean is not None]
+    span = ""
+    if means:
+        span = f" at {number(means[0])}" if len(set(means)) == 1 else f" at {figures.span((min(means), max(means)))}"
+    return f"and {count(len(hidden), 'more metric')}{span}, none missed or worse"
 
 
 def change_cell(metric: Metric) -> Text:
-    return Text(metric.change or NONE, figures.CHANGE_STYLES.get(metric.change or "", "dim"))
+    return Text(figures.change_word(metric), figures.CHANGE_STYLES.get(metric.change or "", "dim"))
 
 
 def mean_cell(metric: Metric) -> Text:
-    return Text.assemble((number(metric.mean), "bold"), (" partial" if metric.partial else "", "yellow"))
+    return Text.assemble((number(metric.mean), "bold"), (" so far" if metric.partial else "", "yellow"))
 
 
-def _outcome(bound: str, met: bool | None) -> Text:
-    word, colour = {True: ("met", "green"), False: ("MISSED", "red"), None: ("skipped", "dim")}[met]
-    return Text(f"{bound} {word}", colour)
+def _check_cell(check: ThresholdCheck) -> Text:
+    word, colour = {True: ("met", "green"), False: ("missed", "red"), None: ("skipped", "dim")}[check.met]
+    return line(f"{word}: {figures.threshold(check.threshold)}", colour)
 
 
 def gate_cell(metric: Metric) -> Text:
-    """The threshold on the suite's mean. `metric.met` also covers the further ones, which have rows of their own."""
-    if (bound := metric.threshold) is None:
-        return Text(NONE, "dim")
-    met = bool(metric.met)
-    if metric.checks and metric.mean is not None:
-        regressed = bound.no_regression and (metric.change == "worse" or metric.too_few_pairs)
-        met = bound.admits(metric.mean) and not regressed
-    return _outcome(figures.threshold(bound), met)
+    """The threshold on the suite's mean. The further ones have rows of their own."""
+    return _check_cell(check) if (check := metric.check_of_mean) else Text(NONE, "dim")
+
+
+def _grid(result: SuiteResult, names: list[str], columns: dict[str, Callable[[Metric], Cell]]) -> Grid:
+    rows = [[name, *(cell(result.metrics[name]) for cell in columns.values())] for name in names]
+    return Grid(["metric", *columns], rows)
+
+
+_DIFFERENCE: dict[str, Callable[[Metric], Cell]] = {
+    "delta": lambda metric: number(metric.delta, signed=True),
+    DELTA_INTERVAL: lambda metric: figures.span(metric.delta_interval, signed=True),
+    "change": change_cell,
+}
 
 
 def metric_grid(result: SuiteResult, names: list[str]) -> Grid:
-    header = ["metric", "mean", "95% interval", BAR, "threshold", "baseline", "delta", "change"]
-    rows: list[list[Cell]] = [
-        [
-            *(name, mean_cell(m), figures.interval(m), figures.interval_bar(m, 21), gate_cell(m)),
-            *(number(m.baseline), number(m.delta, signed=True), change_cell(m)),
-            *(f"{m.n:,}", number(m.p50), number(m.p95), number(m.pass_rate), number(m.variance)),
-        ]
-        for name in names
-        for m in [result.metrics[name]]
-    ]
-    grid = Grid([*header, "n", "p50", "p95", "pass rate", "variance"], rows)
-    return grid if result.baseline_run_id else grid.without("baseline", "delta", "change")
+    columns: dict[str, Callable[[Metric], Cell]] = {
+        "mean": mean_cell,
+        "95% interval": figures.interval,
+        BAR: lambda metric: figures.interval_bar(metric, 21),
+        "threshold": gate_cell,
+        "baseline": lambda metric: number(metric.baseline),
+        **_DIFFERENCE,
+        "n": lambda metric: f"{metric.n:,}",
+        "p50": lambda metric: number(metric.p50),
+        "p95": lambda metric: number(metric.p95),
+        "pass rate": lambda metric: number(metric.pass_rate),
+        "variance": lambda metric: number(metric.variance),
+    }
+    return _grid(result, names, columns).without_empty("baseline", *_DIFFERENCE)
+
+
+def compared_grid(result: SuiteResult, names: list[str]) -> Grid:
+    """`result` is run B's, measured against run A."""
+    columns: dict[str, Callable[[Metric], Cell]] = {
+        "A": lambda metric: number(metric.baseline),
+        "B": mean_cell,
+        BAR: lambda metric: figures.interval_bar(metric, 21),
+        **_DIFFERENCE,
+        "paired": lambda metric: f"{metric.paired:,}",
+    }
+    return _grid(result, names, columns)
 
 
 def check_grid(result: SuiteResult, names: list[str] | None = None) -> Grid:
     """The thresholds on a category, or on another figure than the mean. Missed ones come first."""
-    checks = [(name, check) for name in names or result.metrics for check in result.metrics[name].checks]
-    rows: list[list[Cell]] = [
-        [name, number(c.value), _outcome(figures.threshold(c.threshold), c.met)]
-        for name, c in sorted(checks, key=lambda named: named[1].met is not False)
-    ]
-    return Grid(["metric", "value", "further threshold"], rows)
+    missed: list[list[Cell]] = []
+    others: list[list[Cell]] = []
+    for name in names or result.metrics:
+        for check in result.metrics[name].checks:
+            worst = number(check.worst) if check.failed_calls else NONE
+            (missed if check.met is False else others).append([name, number(check.value), worst, _check_cell(check)])
+    grid = Grid(["metric", "value", "with failed calls", "further threshold"], [*missed, *others])
+    return grid.without_empty("with failed calls")
 
 
 def reliability_grid(result: SuiteResult) -> Grid:
@@ -128,16 +162,53 @@ def reliability_grid(result: SuiteResult) -> Grid:
     return Grid(["metric", "of k samples", *(f"k={k}" for k in tries)], rows)
 
 
-def category_grid(result: SuiteResult) -> Grid:
-    if set(result.categories) <= {"general"}:
-        return Grid([], [])
+def reference_name(result: SuiteResult) -> str:
+    """With its model, where a variant has another."""
+    model = findings.model_of(result)
+    differs = any(findings.model_of(variant) != model for variant in result.variants)
+    return f"{REFERENCE} ({model})" if model and differs else REFERENCE
+
+
+def _category_cell(result: SuiteResult, category: str, name: str) -> Text:
+    mean = Text(number(result.categories.get(category, {}).get(name)))
+    moved = result.category_changes.get(category, {}).get(name)
+    if moved is None or moved.change not in ("worse", "better"):
+        return mean
+    return mean + line(f" {moved.change} by {number(abs(moved.delta))}", figures.CHANGE_STYLES[moved.change])
+
+
+def _category_metrics(result: SuiteResult) -> list[str]:
+    """The gated ones, else each check's first, and any in which a category got worse. Repeats are left out."""
+    sides = (result, *result.variants)
     scored = [name for name in shown_metrics(result) if (m := result.metrics[name]).engine and not m.summary]
-    names = [name for name in scored if result.metrics[name].gated][:5] or scored[:3] or list(result.metrics)
-    rows = [
-        [category, f"{result.category_cases.get(category, 0):,}", *(number(means.get(name)) for name in names)]
-        for category, means in result.categories.items()
-    ]
-    return Grid(["category", "cases", *names], rows).first(_TABLE_ROWS)
+    headline = _headline_metrics(result)
+    names = [name for name in scored if result.metrics[name].gated] or [name for name in scored if name in headline]
+    moves = (move for side in sides for by_metric in side.category_changes.values() for move in by_metric.items())
+    worse = [name for name, moved in moves if moved.change == "worse"]
+    distinct: dict[tuple[float | None, ...], str] = {}
+    for name in [*(name for name in names if name in worse), *worse, *(names or result.metrics)]:
+        distinct.setdefault(tuple(means.get(name) for side in sides for means in side.categories.values()), name)
+    return list(distinct.values())[:_CATEGORY_METRICS]
+
+
+def category_grids(result: SuiteResult, before: str = "baseline", now: str = "this run") -> list[Grid]:
+    """A table for each metric, with a named column for each side. Categories that got worse come first."""
+    if set(result.categories) <= {"general"}:
+        return []
+    sides = (result, *result.variants)
+    titles = [before, reference_name(result) if result.variants else now, *(variant.id for variant in result.variants)]
+    grids = []
+    for name in _category_metrics(result):
+        worse: list[list[Cell]] = []
+        others: list[list[Cell]] = []
+        for category in result.categories:
+            moves = [side.category_changes.get(category, {}).get(name) for side in sides]
+            row: list[Cell] = [category, f"{result.category_cases.get(category, 0):,}"]
+            row.append(number(moves[0].before if moves[0] else None))
+            row += [_category_cell(side, category, name) for side in sides]
+            (worse if any(move and move.change == "worse" for move in moves) else others).append(row)
+        grids.append(Grid([name, "cases", *titles], [*worse, *others]).without_empty(before).first(TABLE_ROWS))
+    return grids
 
 
 def _value(cell: Json) -> Json:
@@ -174,12 +245,12 @@ def largest_cells(table: Table) -> list[tuple[int, int]]:
 
 def fitted_summary(table: Table, width: int) -> Grid:
     """A table that is too large to read becomes a list of its largest cells."""
-    if len(table.columns) * 3 <= width and len(table.rows) <= _TABLE_ROWS:
+    if len(table.columns) * 3 <= width and len(table.rows) <= TABLE_ROWS:
         whole = summary_grid(table)
         if whole.width <= width:
             return whole
     if not (largest := largest_cells(table)):
-        return summary_grid(table).first(_TABLE_ROWS)
+        return summary_grid(table).first(TABLE_ROWS)
     cells = ((table.rows[at][0], table.columns[column], table.rows[at][column]) for at, column in largest)
     rows = [list(map(summary_cell, found)) for found in cells]
     return Grid([summary_cell(table.columns[0]).plain, "column", "value"], rows).first(LISTED)

@@ -1,104 +1,78 @@
-"""Past runs: their history, two side by side, and engines against people."""
+"""Past runs: their history, two side by side, and checks against people."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 from rich.text import Text
 
 from punica_evals_tui.datatypes.errors import count
-from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.datatypes.results import Change, SuiteResult
 from punica_evals_tui.display import figures, findings, metrics
 from punica_evals_tui.display.answers import preview
-from punica_evals_tui.display.evidence import compared, side_name
+from punica_evals_tui.display.evidence import Evidence
 from punica_evals_tui.display.figures import number
-from punica_evals_tui.display.reports import terminal
-from punica_evals_tui.display.tables import Cell, heading, listed, sections, table
-from punica_evals_tui.display.text import line, lines, one_line, plain
+from punica_evals_tui.display.reports.terminal import suite_report
+from punica_evals_tui.display.tables import Cell, Grid, heading, listed, paragraphs, table
+from punica_evals_tui.display.text import line, lines, one_line
+from punica_evals_tui.operations.cases import CaseList
 from punica_evals_tui.operations.suite_state import Agreement, SuiteState
 
 
+def whole_runs(newest_first: Sequence[SuiteResult]) -> list[SuiteResult]:
+    """Those whose figures belong on one line over time, oldest first."""
+    return [result for result in reversed(newest_first) if result.status == "completed" and not result.partial]
+
+
 def sparklines(newest_first: Sequence[SuiteResult], most: int = 30) -> Text:
-    runs = [result for result in reversed(newest_first) if result.status == "completed" and not result.partial][-most:]
-    rows = []
+    runs, rows = whole_runs(newest_first)[-most:], []
     for name in metrics.shown_metrics(runs[-1]) if runs else ():
         means = [result.metrics[name].mean if name in result.metrics else None for result in runs]
-        rows.append([line(name), figures.sparkline(means), number(means[-1])])
+        rows.append([line(name), figures.sparkline(means), f"now {number(means[-1])}"])
     return table([], rows)
 
 
-def history_row(result: SuiteResult, is_baseline: bool) -> list[Cell]:
-    name = result.lead_metric
-    marks = [*["baseline"] * is_baseline, *findings.run_marks(result)]
-    marks += ["stopped early"] * (result.status == "stoppedEarly")
-    marks += [count(len(result.variants), "variant")] * bool(result.variants)
-    return [
-        result.run_id,
-        figures.ago(result.started_at),
-        Text(*figures.verdict_word(result)),
-        line(f"{name} ") + metrics.mean_cell(result.metrics[name]) if name else "",
-        findings.size_line(result),
-        str(result.target.get("model") or result.target.get("id", "")),
-        " ".join(marks),
-    ]
+@dataclass(frozen=True)
+class History:
+    """One suite's runs, newest first."""
 
+    runs: Sequence[SuiteResult]
+    baseline_run_id: str | None
+    # By run id, what differs from the run before.
+    changes: Mapping[str, Sequence[Change]]
 
-def suite_history(newest_first: Sequence[SuiteResult], baseline_run_id: str | None) -> Text:
-    baseline = next((r for r in newest_first if r.run_id == baseline_run_id and r.baseline_updated), None)
-    worse = baseline and findings.worse_baseline_note(baseline.model_copy(update={"baseline_updated": False}))
-    return sections(
-        [
-            lines(heading(newest_first[0].id), sparklines(newest_first) or None),
-            table([], [history_row(result, result.run_id == baseline_run_id) for result in newest_first]),
-            plain(f"  {worse}", "yellow") if worse else None,
+    def _row(self, result: SuiteResult, when: str) -> list[Cell]:
+        marks = ["baseline"] if result.run_id == self.baseline_run_id else []
+        marks += findings.run_marks(result)
+        if result.status == "stoppedEarly":
+            marks.append("stopped early")
+        if result.variants:
+            marks.append(count(len(result.variants), "variant"))
+        name = result.lead_metric
+        return [
+            result.run_id,
+            when,
+            Text(*figures.verdict_word(result)),
+            line(f"{name} ") + metrics.mean_cell(result.metrics[name]) if name else "",
+            findings.size_line(result),
+            findings.model_of(result) or as_text(result.target.get("id", "")),
+            findings.commit_text(result) or figures.NONE,
+            " ".join(marks),
+            line(findings.what_changed(self.changes.get(result.run_id, ())), "dim"),
         ]
-    )
+
+    def grid(self, when: Callable[[SuiteResult], str]) -> Grid:
+        header = ["run", "when", "verdict", "score", "size", "target", "commit", "", "changed"]
+        return Grid(header, [self._row(result, when(result)) for result in self.runs]).without_empty("commit")
+
+    def text(self) -> Text:
+        rows = self.grid(lambda result: figures.ago(result.started_at))
+        return paragraphs([lines(heading(self.runs[0].id), sparklines(self.runs) or None), rows.text()])
 
 
-def _compared_metrics(first: SuiteResult, second: SuiteResult) -> Text:
-    names = metrics.shown_metrics(second)
-    rows: list[list[Cell]] = [
-        [
-            *(name, number(m.baseline), metrics.mean_cell(m), number(m.delta, signed=True)),
-            *(metrics.change_cell(m), f"{m.paired:,}"),
-        ]
-        for name in names
-        for m in [second.metrics[name]]
-    ]
-    gone = {name: metric for name, metric in first.metrics.items() if name not in second.metrics}
-    rows += [[name, number(metric.mean), *[figures.NONE] * 4] for name, metric in gone.items()]
-    notes = [metrics.left_out(second, names), *findings.sensitivities(second)]
-    return lines(
-        table(["metric", "A", "B", "delta", "change", "paired"], rows), *(line(f"  {note}") for note in notes if note)
-    )
-
-
-def _preference(result: SuiteResult) -> Text | None:
-    if result.preference is None:
-        return None
-    return lines(heading("Preference"), *(line(f"  {s}") for s in findings.preference_lines(result.preference)))
-
-
-def comparison(a: SuiteState, b: SuiteState, second: SuiteResult) -> Text:
+def comparison(a: SuiteState, b: SuiteState, second: SuiteResult, width: int | None = None) -> Text:
     """`second` is B measured against A."""
-    sides = [("A", a, a.result), ("B", b, b.result)]
-    runs = [
-        [
-            side,
-            side_name(state),
-            Text(*figures.verdict_word(r)),
-            findings.target_line(r),
-            " ".join(findings.run_marks(r)),
-        ]
-        for side, state, r in sides
-    ]
-    usage = [line(f"  {side}: " + "; ".join(findings.usage_parts(r)), "dim") for side, _, r in sides]
-    return sections(
-        [
-            lines(heading(second.id), table([], runs), *usage),
-            _compared_metrics(a.result, second),
-            *terminal.what_broke(second, "A", compared(a, b, second)),
-            _preference(second),
-        ]
-    )
+    return suite_report(second, width, Evidence.of(CaseList(b, a, figures=second, is_comparison=True), second))
 
 
 def _reading(found: Agreement) -> str:
@@ -143,4 +117,4 @@ def agreement_report(engines: dict[str, Agreement], result: SuiteResult) -> Text
         ]
 
     differences = (listed(f"Where {engine} differs", cells(found)) for engine, found in engines.items())
-    return sections([agreement_table(engines, result), *differences])
+    return paragraphs([agreement_table(engines, result), *differences])

@@ -7,6 +7,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.padding import Padding
 from rich.text import Text
 
+from punica_evals_tui.display.figures import NONE
 from punica_evals_tui.display.text import line, lines
 
 Cell = str | Text
@@ -50,8 +51,14 @@ class Grid:
         return sum(max(as_cell(cell).cell_len for cell in column) + len(_GAP) for column in columns) - len(_GAP)
 
     def without(self, *titles: str) -> "Grid":
-        kept = [at for at, title in enumerate(self.header) if not at or title not in titles]
+        """The first column always stays, since a user's own name may head it."""
+        kept = [at for at, title in enumerate(self.header) if at == 0 or title not in titles]
         return Grid([self.header[at] for at in kept], [[row[at] for at in kept] for row in self.rows])
+
+    def without_empty(self, *titles: str) -> "Grid":
+        """Leaves out those of the named columns in which no row has a value."""
+        filled = {title for row in self.rows for title, cell in zip(self.header, row, strict=True) if str(cell) != NONE}
+        return self.without(*(title for title in titles if title not in filled))
 
     def first(self, most: int) -> "Grid":
         """With a last row that counts the others."""
@@ -107,5 +114,8 @@ def listed(title: str, rows: Sequence[Sequence[Cell]], most: int | None = LISTED
     return lines(heading(f"{title} ({len(rows):,})"), table([], rows[:most]), more)
 
 
-def sections(parts: Iterable[Text | None]) -> Text:
+def paragraphs(parts: Iterable[Text | None]) -> Text:
     return Text("\n\n").join(part for part in parts if part)
+
+
+sections = paragraphs

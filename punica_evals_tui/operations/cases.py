@@ -259,6 +259,7 @@ class CaseList:
 
     def ids(self, where: Filter = EVERY_CASE) -> list[str]:
         """The matching cases, worst first. Raises BadInput for a variant or a metric that the run lacks."""
+        self.require_known(where)
         listed, metric = self.chosen_by(where), where.value_of(Field.BY)
         ordered = listed.worst_first if metric is None else listed._by_mean(metric)
         if not where.conditions:
@@ -268,18 +269,23 @@ class CaseList:
 
     def _by_mean(self, metric: str) -> list[str]:
         """Cases without that score come last."""
-        metrics = self.figures.metrics
-        if metric not in metrics:
-            raise bad(f"run {self.state.header.id} has no metric '{metric}'", suggest(metric, metrics))
         means = self.state.case_means(metric)
         having = [case_id for case_id in self.state.case_ids if case_id in means]
-        having.sort(key=means.__getitem__, reverse=metrics[metric].lower_is_better)
+        having.sort(key=means.__getitem__, reverse=self.figures.metrics[metric].lower_is_better)
         return list(dict.fromkeys([*having, *self.worst_first]))
 
-    def failed(self) -> list[str]:
+    def require_known(self, where: Filter) -> None:
+        """Raises BadInput if the filter names a variant or a metric that the run lacks."""
+        metrics, metric = self.chosen_by(where).figures.metrics, where.value_of(Field.BY)
+        if metric is not None and metric not in metrics:
+            raise bad(f"run {self.state.header.id} has no metric '{metric}'", suggest(metric, metrics))
+
+    def failed(self, among: Iterable[str] | None = None) -> list[str]:
         """The cases with a failed answer or an error, worst first."""
-        counts = self.state.mark_counts()
-        return [case_id for case_id in self.worst_first if counts.get(case_id, _NO_SAMPLES).bad]
+        found = self._of_kind(Kind.FAILED)
+        if among is not None:
+            found.intersection_update(among)
+        return [case_id for case_id in self.worst_first if case_id in found] if found else []
 
     def matching(self, where: Filter) -> set[str]:
         """The cases for which each term holds, in this run or in the later one. Raises BadInput."""
@@ -372,11 +378,7 @@ class CaseList:
 
     def groups(self, among: Iterable[str] | None = None) -> list[Group]:
         """The failed cases by cause and by tag, largest first. A case is in every group that fits it."""
-        failed = self.failed()
-        if among is not None:
-            kept = set(among)
-            failed = [case_id for case_id in failed if case_id in kept]
-        rank = {case_id: place for place, case_id in enumerate(failed)}
+        rank = {case_id: place for place, case_id in enumerate(self.failed(among))}
 
         def grouped(by: Literal["cause", "tag"], named: dict[str, set[str]]) -> list[Group]:
             return [Group(name, by, sorted(rank.keys() & ids, key=rank.__getitem__)) for name, ids in named.items()]

@@ -16,14 +16,17 @@ from punica_evals_tui.datatypes.errors import some
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.results import RunResult, SuiteResult
 from punica_evals_tui.display import figures, findings
-from punica_evals_tui.display.evidence import Evidence, why_not_passed
+from punica_evals_tui.display.evidence import Evidence
 from punica_evals_tui.display.figures import number
+from punica_evals_tui.display.reports.terminal import suite_report
 from punica_evals_tui.display.text import one_line, safe
+from punica_evals_tui.operations.cases import why_not_passed
 from punica_evals_tui.operations.suite_state import SuiteState
 
 # GitLab refuses a file of 30 MB, so answers are quoted only until this much is spent.
 _QUOTE_BUDGET = 4_000_000
 _QUOTE_LENGTH = 2000
+_REPORT_LENGTH = 20_000
 _CHUNK = 256 * 1024
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -33,7 +36,9 @@ def _start(tag: str, **attributes: object) -> str:
 
 
 def _element(tag: str, text: str = "", **attributes: object) -> str:
-    return f"{_start(tag, **attributes)}{escape(safe(text))}</{tag}>"
+    # As entities, `::error::` and `##[error]` read the same, and command no CI runner where the file is printed.
+    element = f"{_start(tag, **attributes)}{escape(safe(text))}</{tag}>"
+    return element.replace("::", "&#58;:").replace("##", "#&#35;")
 
 
 def _spool() -> IO[str]:
@@ -53,6 +58,7 @@ def _group(name: str) -> str:
 def _properties(result: SuiteResult) -> str:
     facts = {"runId": result.run_id, "traceId": result.trace_id, "label": result.label or None}
     facts |= {"partial": "true" if result.partial else None, "recommendation": result.recommendation}
+    facts["commit"] = result.commit
     facts |= {name: number(metric.mean) for name, metric in result.metrics.items()}
     listed = (_element("property", name=one_line(name), value=v) for name, v in facts.items() if v is not None)
     return "    <properties>\n" + "".join(f"      {entry}\n" for entry in listed) + "    </properties>\n"
@@ -71,15 +77,17 @@ class _Tests:
         return f"    {_start('testcase', classname=group, name=name, time=f'{seconds:.3f}')}{inner}</testcase>\n"
 
     def of_suite(self, evidence: Evidence) -> Iterator[str]:
-        result, state, group = evidence.result, evidence.state, _group(evidence.result.id)
+        result, group = evidence.result, _group(evidence.result.id)
         # A suite that did not run is excused only by an earlier one that is red.
         is_red = self.counts["failure"] or self.counts["error"]
         outcomes = {"completed": "failure", "stoppedEarly": "failure", "notRun": "skipped" if is_red else "error"}
         outcome = "" if result.passed else outcomes.get(result.status, "error")
-        text = "\n".join([result.reason, *findings.corrected_lines(result), *findings.run_notes(result)])
-        yield self._test(f"gate.{group}", "gate", 0, outcome, one_line(result.reason, 4000), text)
-        if state is None:
+        message = " ".join(filter(None, [findings.check_changed_note(result), findings.verdict_sentence(result)]))
+        text = suite_report(result, None, evidence).plain[:_REPORT_LENGTH]
+        yield self._test(f"gate.{group}", "gate", 0, outcome, one_line(message, 4000), text)
+        if evidence.cases is None:
             return
+        state = evidence.cases.state
         names: set[str] = set()
         for case_id in state.case_ids:
             name = one_line(case_id)
@@ -95,8 +103,10 @@ class _Tests:
         if not (bad := [sample for sample in samples if marks[sample.number - 1] in ("fail", "error")]):
             message = "awaits a person" if "awaiting" in marks else "not run" if "missing" in marks else ""
             return seconds, "skipped" if message else "", message, ""
-        whys = [why_not_passed(sample, state)[:_QUOTE_LENGTH] or "outside a threshold" for sample in bad[:5]]
-        message = "within the gate; " * gate_passed + f"{len(bad)} of {len(marks)} failed: {whys[0]}"
+        whys = [why_not_passed(state, sample)[:_QUOTE_LENGTH] for sample in bad[:5]]
+        message = f"{len(bad)} of {len(marks)} failed: {whys[0]}"
+        if gate_passed:
+            message = f"within the gate; {message}"
         quotes = (
             f"sample {s.number}: {why}\n{'' if s.output is None else as_text(s.output)[:_QUOTE_LENGTH]}"
             for s, why in zip(bad, whys, strict=False)
@@ -109,7 +119,9 @@ class _Tests:
     def of_variant(self, suite_id: str, variant: SuiteResult) -> Iterator[str]:
         said = [variant.reason]
         for name, m in variant.metrics.items():
-            change = f", {number(m.delta, signed=True)} against the reference: {m.change}" if m.change else ""
+            change = (
+                f", {number(m.delta, signed=True)} against the reference: {figures.change_word(m)}" if m.change else ""
+            )
             said.append(f"{name} {number(m.mean)} ({figures.interval(m)}){change}")
         said += findings.usage_parts(variant)
         if regressed := [drop.case_id for drop in findings.regressions(variant)]:

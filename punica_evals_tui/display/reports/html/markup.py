@@ -1,8 +1,11 @@
 """HTML in which any plain string is escaped. Only `tag` and `join` make markup."""
 
+import hashlib
+from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from functools import cache
 from html import escape
+from importlib.resources import files
 
 from rich.text import Text
 
@@ -12,6 +15,8 @@ from punica_evals_tui.display.metrics import BAR
 from punica_evals_tui.display.tables import Grid, Outline
 from punica_evals_tui.display.text import safe
 
+_LONG_CELL = 40
+_VOID_ELEMENTS = ("meta", "input", "img")
 _STYLE_WORDS = {"bold", "dim", "italic", "red", "green", "yellow", "blue", "magenta", "cyan"}
 
 
@@ -43,10 +48,13 @@ def _escaped(text: str) -> str:
 
 
 def join(children: Iterable[Child]) -> Html:
-    present = filter(None, children)
-    return Html(
-        "".join(c if isinstance(c, Html) else _styled(c) if isinstance(c, Text) else _escaped(c) for c in present)
-    )
+    return Html("".join(map(_markup, filter(None, children))))
+
+
+def _markup(child: str | Text) -> str:
+    if isinstance(child, Html):
+        return child
+    return _styled(child) if isinstance(child, Text) else _escaped(child)
 
 
 def tag(name: str, /, *children: Child, **attributes: str | None) -> Html:
@@ -54,9 +62,38 @@ def tag(name: str, /, *children: Child, **attributes: str | None) -> Html:
     name, *classes = name.split(".")
     given = {"class": " ".join(filter(None, classes)) or None} | attributes
     pairs = "".join(f' {key.replace("_", "-")}="{escape(safe(v))}"' for key, v in given.items() if v is not None)
-    return Html(
-        f"<{name}{pairs}>" if name in ("meta", "input", "link") else f"<{name}{pairs}>{join(children)}</{name}>"
+    return Html(f"<{name}{pairs}>" if name in _VOID_ELEMENTS else f"<{name}{pairs}>{join(children)}</{name}>")
+
+
+def page(title: str, script: str | None = None) -> tuple[str, str]:
+    """What goes before and after the content. The policy allows our own style and script, and loads nothing."""
+    style, code = _own_file("page.css"), _own_file(script) if script else None
+    policy = f"default-src 'none'; style-src {_hash(style)}; img-src data:; base-uri 'none'; form-action 'none';"
+    if code:
+        policy += f" script-src {_hash(code)};"
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        Html(f'<meta http-equiv="Content-Security-Policy" content="{policy}">'),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", name="generator", content="punica-evals"),
+        tag("title", title),
+        tag("style", style),
     )
+    ending = f"</main>{tag('script', code) if code else ''}</body></html>\n"
+    return f'<!doctype html>\n<html lang="en">{head}<body><main>', ending
+
+
+def _own_file(name: str) -> Html:
+    return Html(files(__package__).joinpath(name).read_text("utf-8"))
+
+
+def _hash(code: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(code.encode()).digest()).decode()}'"
+
+
+def badge(word: str, colour: str) -> Html:
+    return tag(f"span.badge.{colour}", word)
 
 
 def fold(summary: Child, *content: Child) -> Html:
@@ -67,18 +104,22 @@ def outline(rows: Outline) -> Html:
     return join(tag(f"div.row.depth{min(depth, 4)}", text) for depth, text in rows.rows)
 
 
-def table(grid: Grid, drawn: Sequence[Metric] = ()) -> Html:
-    """`drawn` has each row's metric, for the column of intervals. Such a table becomes cards on a phone."""
+def table(grid: Grid, drawn: Sequence[Metric] = (), links: Sequence[str] = ()) -> Html:
+    """`drawn` has each row's metric, for the column of intervals, and `links` where each row's name leads.
+
+    A table with intervals becomes cards on a phone.
+    """
     if not grid:
         return Html()
 
     def cell(row: int, column: int) -> Html:
         title, content = grid.header[column], grid.rows[row][column]
         if not column:
-            return tag("th", content, scope="row")
+            return tag("th", tag("a", content, href=links[row]) if row < len(links) else content, scope="row")
         if title == BAR and drawn:
             return tag("td.drawn", interval(drawn[row]))
-        return tag("td.none" if str(content) == figures.NONE else "td", content, data_title=title if drawn else None)
+        kind = "td.none" if str(content) == figures.NONE else "td.long" if len(content) > _LONG_CELL else "td"
+        return tag(kind, content, data_title=title if drawn else None)
 
     head = tag("tr", *(tag("th", title, scope="col") for title in grid.header))
     rows = (tag("tr", *(cell(row, at) for at in range(len(grid.header)))) for row in range(len(grid.rows)))
@@ -89,7 +130,7 @@ def interval(metric: Metric) -> Html:
     """The interval and the mean, beside the baseline and the threshold. Scores from 0 to 1 keep that scale."""
     if metric.mean is None:
         return Html()
-    bounds = [b for b in ((metric.threshold.min, metric.threshold.max) if metric.threshold else ()) if b is not None]
+    bounds = figures.bounds(metric)
     earlier = [] if metric.baseline is None else [metric.baseline]
     start, end = metric.interval or (metric.mean, metric.mean)
     values = [start, end, metric.mean, *bounds, *earlier]
