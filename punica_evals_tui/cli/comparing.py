@@ -126,7 +126,9 @@ def history(output: Output, suite: str | None, last: int | None, html: str | Non
     by_suite: dict[str, list[SuiteResult]] = {}
     for result in results:
         by_suite.setdefault(result.id, []).append(result)
-    histories = {name: History(runs, baselines.get(name), changes_between(runs)) for name, runs in by_suite.items()}
+    histories = {
+        name: History(runs, baselines.get(name), changes_between(bench, runs)) for name, runs in by_suite.items()
+    }
     if html:
         from punica_evals_tui.display.reports.html.history import history_page
 

@@ -242,18 +242,6 @@ def _a_few(notes: list[str]) -> list[str]:
     return [*notes[:_NOTES_ON_METRICS], f"and likewise for {len(notes) - _NOTES_ON_METRICS:,} more metrics"]
 
 
-def failed_call_lines(result: SuiteResult) -> list[str]:
-    """Both figures: a mean leaves the failed calls out, and the gate counts them."""
-    return _a_few(
-        [
-            f"{name} is {number(metric.mean)} over the answers, and {number(metric.worst)} with the"
-            f" {count(metric.failed_calls, 'failed call')} counted as wrong"
-            for name, metric in result.metrics.items()
-            if metric.failed_calls and metric.worst is not None and metric.mean is not None
-        ]
-    )
-
-
 def sensitivity(name: str, metric: Metric) -> str | None:
     """Why a change can't be called worse or better."""
     if metric.change != "unclear":

@@ -23,6 +23,8 @@ FINE_COLUMNS = ("variance", "pass rate", "p95", "p50")
 SPARE_COLUMNS = (*FINE_COLUMNS, "n", BAR, DELTA_INTERVAL, "baseline", "95% interval", "paired")
 TABLE_ROWS = 100
 _CATEGORY_METRICS = 3
+# A mean leaves failed calls out, and the gate counts each as a wrong answer.
+_WORST = "with failed calls"
 _TRIES_SHOWN = (1, 2, 3, 4, 5, 10, 20, 50, 100)
 
 
@@ -109,6 +111,7 @@ _DIFFERENCE: dict[str, Callable[[Metric], Cell]] = {
 def metric_grid(result: SuiteResult, names: list[str]) -> Grid:
     columns: dict[str, Callable[[Metric], Cell]] = {
         "mean": mean_cell,
+        _WORST: lambda metric: number(metric.worst if metric.failed_calls else None),
         "95% interval": figures.interval,
         BAR: lambda metric: figures.interval_bar(metric, 21),
         "threshold": gate_cell,
@@ -120,7 +123,7 @@ def metric_grid(result: SuiteResult, names: list[str]) -> Grid:
         "pass rate": lambda metric: number(metric.pass_rate),
         "variance": lambda metric: number(metric.variance),
     }
-    return _grid(result, names, columns).without_empty("baseline", *_DIFFERENCE)
+    return _grid(result, names, columns).without_empty(_WORST, "baseline", *_DIFFERENCE)
 
 
 def compared_grid(result: SuiteResult, names: list[str]) -> Grid:
@@ -143,8 +146,8 @@ def check_grid(result: SuiteResult, names: list[str] | None = None) -> Grid:
         for check in result.metrics[name].checks:
             worst = number(check.worst) if check.failed_calls else NONE
             (missed if check.met is False else others).append([name, number(check.value), worst, _check_cell(check)])
-    grid = Grid(["metric", "value", "with failed calls", "further threshold"], [*missed, *others])
-    return grid.without_empty("with failed calls")
+    grid = Grid(["metric", "value", _WORST, "further threshold"], [*missed, *others])
+    return grid.without_empty(_WORST)
 
 
 def reliability_grid(result: SuiteResult) -> Grid:
@@ -254,3 +257,6 @@ def fitted_summary(table: Table, width: int) -> Grid:
     cells = ((table.rows[at][0], table.columns[column], table.rows[at][column]) for at, column in largest)
     rows = [list(map(summary_cell, found)) for found in cells]
     return Grid([summary_cell(table.columns[0]).plain, "column", "value"], rows).first(LISTED)
+
+
+category_grid = None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes.jsontext import readable
+from punica_evals_tui.gateway.footprint import files_matching
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.workspace.workspace import Workspace
 
@@ -30,6 +31,9 @@ def may_be_read(bench: Workbench, path: Path) -> bool:
     if not real.is_relative_to(root):
         return False
     name = real.relative_to(root).as_posix()
+    patterns = (pattern for config, _ in workspace.capabilities for pattern in config.depends_on)
+    if any(_is_same(real, root / match) for pattern in patterns for match in files_matching(root, pattern)):
+        return True
     return any(_names(text, name) for text in _texts_that_name_files(bench, workspace))
 
 

@@ -22,7 +22,7 @@ from punica_evals_tui.store import dataset_edits
 from punica_evals_tui.store.dataset_edits import Edit
 from punica_evals_tui.store.records import SuiteRecord, suite_of, suites_of
 from punica_evals_tui.workspace import git
-from punica_evals_tui.workspace.dataset import Dataset, read_dataset
+from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.suite import Suite
 from punica_evals_tui.workspace.workspace import Workspace
@@ -55,7 +55,8 @@ class WorkspaceResults:
         self._datasets: dict[Path, Dataset] = {}
         # By dataset.
         self._annotations: dict[Path, Annotations] = {}
-        self._writes: list[DatasetWrite] = []
+        # The latest write to a dataset, for `undo`.
+        self.last_write: DatasetWrite | None = None
         self._stamps: dict[str, tuple[int, ...]] = {}
         self._past: dict[tuple[str, str], tuple[tuple[int, ...], SuiteResult]] = {}
         self._suites: dict[str, Suite] = {}
@@ -242,19 +243,10 @@ class WorkspaceResults:
     def delete_case(self, suite_id: str, case_id: str) -> None:
         self._keep(suite_id, dataset_edits.delete_case(self.writable_dataset(suite_id), case_id, self.runs_folder))
 
-    def undo(self) -> DatasetWrite | None:
-        """Takes back the last of the writes above, if there is one."""
-        if not self._writes:
-            return None
-        last = self._writes[-1]
-        dataset = self.writable_dataset(last.suite)
-        # A broken or read-only file can be mended, and the step then tried again.
-        read_dataset(dataset.file, dataset)
-        dataset.file.require_writable()
-        self._writes.pop()
-        dataset_edits.undo(dataset, last.edit, self.runs_folder)
-        self._follow(last)
-        return last
+    def undo(self, write: DatasetWrite) -> None:
+        """Takes back one of the writes above. A refusal is BadInput, and changes nothing."""
+        dataset_edits.undo(self.writable_dataset(write.suite), write.edit, self.runs_folder)
+        self._follow(write)
 
     def writable_dataset(self, suite_id: str) -> Dataset:
         dataset = self.suite(suite_id).dataset if suite_id in self.runs else None
@@ -264,8 +256,8 @@ class WorkspaceResults:
         return dataset
 
     def _keep(self, suite_id: str, edit: Edit, row: Row | None = None) -> None:
-        self._writes.append(write := DatasetWrite(suite_id, edit, row))
-        self._follow(write)
+        self.last_write = DatasetWrite(suite_id, edit, row)
+        self._follow(self.last_write)
 
     def _follow(self, write: DatasetWrite) -> None:
         """Several suites may share a dataset, and another process may have decided other cases meanwhile."""

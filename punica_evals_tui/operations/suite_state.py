@@ -4,27 +4,21 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from punica_evals_tui.datatypes.cases import Case, Ruling
-from punica_evals_tui.datatypes.jsontext import Json
+from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.messages import Message
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
 from punica_evals_tui.datatypes.samples import Mark, Sample, conversation
-from punica_evals_tui.datatypes.traces import Message
-from punica_evals_tui.hub.analysis.aggregate import aggregate
-from punica_evals_tui.hub.analysis.baseline_entry import entry_for
-from punica_evals_tui.hub.analysis.compare import against
-from punica_evals_tui.hub.analysis.totals import RunningTotals
+from punica_evals_tui.hub.analysis.verdict import verdict
 from punica_evals_tui.hub.review.agreement import Agreement, Disagreement, agreement
 from punica_evals_tui.hub.review.awaiting import Review, Row, with_verdicts
+from punica_evals_tui.hub.stored_facts import StoredFacts
 from punica_evals_tui.operations.annotations import Annotations
-from punica_evals_tui.store.baseline import Baseline
 from punica_evals_tui.store.case_index import MarkCounts, mark_counts
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.store.run_file import RunFile, is_claimed
 
 __all__ = ["Agreement", "Disagreement", "MarkCounts", "Row", "SuiteState"]
-
-# A killed run's figures are worked out from its samples up to this many; past it, its last progress is shown.
-_RECOUNTED_UP_TO = 50_000
 
 
 class SuiteState:
@@ -37,6 +31,7 @@ class SuiteState:
         self.record, self.variant = record, variant
         self.annotations = annotations or Annotations()
         self.decisions = self.annotations.decisions
+        self._facts = StoredFacts(record)
         self._variants: dict[str | None, SuiteState] = {variant: self}
 
     @property
@@ -72,7 +67,7 @@ class SuiteState:
         """The same suite, with that variant's samples and figures. None is the reference."""
         if variant not in self._variants:
             self._variants[variant] = other = SuiteState(self.record, self.annotations, variant)
-            other._variants = self._variants
+            other._variants, other._facts = self._variants, self._facts
         return self._variants[variant]
 
     @cached_property
@@ -93,14 +88,8 @@ class SuiteState:
         """As the run stored them. Use `result` for the verdict."""
         if self.variant is not None:
             return next(part for part in self.of_variant(None).figures.variants if part.id == self.variant)
-        stored = self.record.result(or_progress=True)
-        if stored and (self.record.status or self.live or stored.counts.planned > _RECOUNTED_UP_TO):
-            return stored
-        variants = [self.of_variant(variant)._recounted() for variant in self.setup.variants]
-        result = self._recounted().model_copy(update={"variants": variants, "seconds": stored.seconds if stored else 0})
-        if self.live:
-            return result
-        return against(result, self.setup, self._light_cases, self._totals.case_means, self.record.baseline())
+        facts = self._facts.facts(self.live)
+        return facts if isinstance(facts, SuiteResult) else verdict(facts, self.setup.rules, {})
 
     @property
     def result(self) -> SuiteResult:
@@ -109,38 +98,16 @@ class SuiteState:
             return self.review.verdict(self.figures)
         return with_verdicts(self.figures, {v: self.of_variant(v).review for v in (None, *self.setup.variants)})
 
-    @cached_property
-    def _light_cases(self) -> list[Case]:
-        return list(self.record.cases(content=False))
-
-    @cached_property
-    def _totals(self) -> RunningTotals:
-        totals = RunningTotals(self.setup)
-        for position, case in enumerate(() if self.live else self._light_cases):
-            totals.add_case(position, case, self.samples_of(case.id))
-        return totals
-
-    def _recounted(self) -> SuiteResult:
-        return aggregate(self.header, self._totals, self._light_cases, self.variant)
-
-    def means_by_position(self, metric: str) -> Iterable[tuple[int, float]]:
-        if self.record.has_case_means():
-            return self.record.case_means(metric, self.variant)
-        return self._totals.case_means(metric)
-
     def case_means(self, metric: str) -> dict[str, float]:
         """By case id. Empty while the suite runs."""
-        return {self.case_ids[position]: mean for position, mean in self.means_by_position(metric)}
-
-    def as_baseline(self, old: Baseline | None = None) -> Baseline:
-        gaps = self.record.cases_with_errors() if old else ((), ())
-        return entry_for(self.figures, self.setup, self._light_cases, self.means_by_position, old, *gaps)
+        if self.live:
+            return {}
+        return {self.case_ids[position]: mean for position, mean in self._facts.case_means(metric, self.variant)}
 
     def against(self, other: "SuiteState") -> SuiteResult:
         """These answers with another run's in the baseline's place, and the verdict that follows."""
-        figures = self.figures.model_copy(update={"id": self.id, "variants": [], "recommendation": None})
-        result = against(figures, self.setup, self._light_cases, self.means_by_position, other.as_baseline())
-        return self.judged(result)
+        facts = self._facts.against(self.variant, other._facts.as_baseline(other.variant))
+        return self.judged(verdict(facts, self.setup.rules, {}))
 
     def judged(self, figures: SuiteResult) -> SuiteResult:
         """The verdict on what `against` gave, as people's decisions have it now."""

@@ -133,7 +133,7 @@ def _metrics(evidence: Evidence, room: Room) -> Iterator[Section]:
     if evidence.is_comparison and (cases := evidence.cases) and cases.before:
         gone = [name for name in cases.before.figures.metrics if name not in result.metrics]
         blocks += _sentences([f"Only A has {some(gone)}." if gone else None], "plain")
-    blocks += _sentences([*findings.failed_call_lines(result), *findings.corrected_lines(result)], "strong")
+    blocks += _sentences(findings.corrected_lines(result), "strong")
     blocks += _sentences([*findings.verdict_lines(result), *findings.sensitivities(result)], "dim")
     if not evidence.is_comparison:
         blocks.append(Table(metrics.check_grid(result, shown)))
@@ -240,7 +240,7 @@ def _variants(evidence: Evidence, room: Room) -> Iterator[Section]:
     if rest := names[len(shown) :]:
         blocks.append(Folded(f"They also differ on {some(rest, 3)}.", lambda: tables_of(rest)))
     blocks.append(Table(board.run_grid(), spare=board.SPARE_OF_RUNS))
-    yield Section("Variants, each against the reference", Need.FIGURES, blocks)
+    yield Section("Variants, each against the suite's own target (the reference)", Need.FIGURES, blocks)
     for entry in board.entries:
         if entry.variant is not None and (drops := findings.regressions(entry.result)):
             cases = evidence.cases.of_variant(entry.variant) if evidence.cases else None

@@ -143,9 +143,7 @@ def _label(name: str, text: str, x: float, y: float) -> Html:
 def _suite(history: past.History) -> Iterator[Child]:
     runs, latest = past.whole_runs(history.runs), history.runs[0]
     yield tag("h2", badge(*figures.verdict_word(runs[-1])) if runs else None, " ", latest.name or latest.id)
-    yield tag(
-        "p.dim", f"{count(len(runs), 'whole run')}, oldest on the left. Trials and unfinished runs are not drawn."
-    )
+    yield tag("p.dim", f"{count(len(runs), 'whole run')}, oldest on the left. Trials are not drawn.")
     changed = [(place, run) for place, run in enumerate(runs) if place and history.changes.get(run.run_id)]
     marks = [_Mark(n, place, run, history.changes[run.run_id]) for n, (place, run) in enumerate(changed, 1)]
     if runs:
