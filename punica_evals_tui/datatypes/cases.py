@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Literal
 
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
@@ -14,7 +15,6 @@ from punica_evals_tui.datatypes.traces import ToolCall
 Ruling = Literal["pass", "fail"]
 
 INVISIBLE = "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"
-_KEYS_ABOUT_CALLS = {"toolCalls", "toolMatch", "excludesTools"}
 _WITHOUT_INVISIBLE = str.maketrans("", "", INVISIBLE)
 _SPACES_AFTER_A_WORD = re.compile(r"(?<=\S)\s+")
 
@@ -48,9 +48,9 @@ def _as_read(value: Json) -> Json:
     return "\n".join(_SPACES_AFTER_A_WORD.sub(" ", line).rstrip() for line in lines if line.strip())
 
 
-def expects_only_calls(expect: Json) -> bool:
-    """Then the calls are the answer, and the target need not say anything."""
-    return isinstance(expect, dict) and "toolCalls" in expect and expect.keys() <= _KEYS_ABOUT_CALLS
+def now() -> str:
+    """For the `at` of a decision or a note."""
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def person(name: str) -> str:

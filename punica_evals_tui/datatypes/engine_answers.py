@@ -6,8 +6,14 @@ from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import clip, some
-from punica_evals_tui.datatypes.json_fields import number_or_none
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+    text_or_none,
+)
 from punica_evals_tui.datatypes.jsontext import as_text, exceeds_bytes
 from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import DeclaredMetric

@@ -4,17 +4,37 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from punica_evals_tui.datatypes.cases import Case, answer_hash, calls_made, expects_only_calls
-from punica_evals_tui.datatypes.json_fields import number_or_none, without_nulls
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.cases import Case, answer_hash, calls_made
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+    text_or_none,
+    without_nulls,
+)
+from punica_evals_tui.datatypes.messages import Message, opening_messages
 from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import Rules
 from punica_evals_tui.datatypes.runs import SuiteSetup
-from punica_evals_tui.datatypes.traces import Message, ModelCall, Trace, is_message_list
+from punica_evals_tui.datatypes.traces import ModelCall, Trace
 
 # How a sample went. `scored` has scores but no verdict; `missing` is not made, or not scored, yet.
 Mark = Literal["pass", "fail", "error", "awaiting", "scored", "missing"]
 OK_RATE = "target.okRate"
+_KEYS_ABOUT_CALLS = {"toolCalls", "toolMatch", "excludesTools"}
+
+
+def needs_no_last_word(trace: Trace, question: Json, expect: Json) -> bool:
+    """Where a case expects only tool calls, the target may end in silence, unless it did nothing at all."""
+    if not (isinstance(expect, dict) and "toolCalls" in expect and expect.keys() <= _KEYS_ABOUT_CALLS):
+        return False
+    return bool(trace.tool_calls) or _replies_in(trace.messages) > _replies_in(opening_messages(None, question))
+
+
+def _replies_in(messages: Iterable[Message]) -> int:
+    return sum(message.role == "assistant" and bool(message.text.strip()) for message in messages)
 
 
 def is_empty(output: Json) -> bool:
@@ -157,8 +177,7 @@ class Sample:
     def answers(self, case: Case) -> bool:
         """False for a failed call or an empty answer."""
         trace = self.trace
-        only_calls = bool(trace.tool_calls) and expects_only_calls(case.expect)
-        return trace.error is None and (only_calls or not trace.says_nothing)
+        return trace.error is None and (not trace.says_nothing or needs_no_last_word(trace, case.input, case.expect))
 
     @property
     def answer_hash(self) -> int:
@@ -172,11 +191,11 @@ class Sample:
     def reason(self) -> str:
         """Why it failed, or what the engines remarked."""
         said = (verdict.error or verdict.reason for verdict in self.verdicts.values())
-        return self.trace.error or "; ".join(filter(None, said))
+        return self.trace.error or self.trace.user_error or "; ".join(filter(None, said))
 
     def mark(self, setup: SuiteSetup) -> Mark:
         """Whether the sample passed, by its engines. This is the only definition of that."""
-        if self.trace.error is not None:
+        if self.trace.error is not None or self.trace.user_error is not None:
             return "error"
         mark: Mark = "awaiting"
         broken = False
@@ -192,14 +211,6 @@ class Sample:
         if broken:
             return "error"
         return "missing" if len(self.verdicts) < len(setup.engines) else mark
-
-
-def opening_messages(system_prompt: str | None, question: Json) -> list[Json]:
-    """Replaced by the one in messages.py."""
-    turns: list[JsonObject] = question if is_message_list(question) else [{"role": "user", "content": question}]
-    if not system_prompt or any(turn["role"] in ("system", "developer") for turn in turns):
-        return list(turns)
-    return [{"role": "system", "content": system_prompt}, *turns]
 
 
 def conversation(trace: Trace, target: JsonObject, question: Json) -> tuple[Message, ...]:

@@ -4,12 +4,18 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-from punica_evals_tui.datatypes.cases import expects_only_calls
 from punica_evals_tui.datatypes.engine_answers import Finding
 from punica_evals_tui.datatypes.errors import CallFailed, clip, nearest, some, suggest
-from punica_evals_tui.datatypes.json_fields import number_or_none
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+    text_or_none,
+)
 from punica_evals_tui.datatypes.rules import DeclaredMetric
+from punica_evals_tui.datatypes.samples import needs_no_last_word
 from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.engines.answer_text import is_blank, text_of_output
 
@@ -92,9 +98,8 @@ class Answer:
     def is_empty(self) -> bool:
         """Calls stand in for words only where the sample ended at one, or the case expects nothing else."""
         trace = self.trace
-        if trace.tool_calls and expects_only_calls(self.expect):
-            return False
-        return trace.had_silent_turn or (is_blank(self.text) and not trace.ended_at_tool)
+        is_silent = trace.had_silent_turn or (is_blank(self.text) and not trace.ended_at_tool)
+        return is_silent and not needs_no_last_word(trace, self.input, self.expect)
 
     @property
     def cut_short(self) -> Failure | None:

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from punica_evals_tui.datatypes.engine_answers import CheckAnswer, verdict_answer
 from punica_evals_tui.datatypes.errors import CallFailed, clip, count, some
-from punica_evals_tui.datatypes.json_fields import integer_or_none
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, integer_or_none, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import is_number, pick
 from punica_evals_tui.datatypes.samples import Verdict
 from punica_evals_tui.engines.answer_text import name_of, one_or_many, parse_json, quoted

@@ -66,8 +66,13 @@ class NewDecision(NamedTuple):
     shown: tuple[Decision, ...] = ()
 
 
-def write_decisions(dataset: Dataset, new: Sequence[NewDecision], runs: Path) -> Edit:
-    """All or none. Each replaces only the same person's decision on that answer, and only one that was shown."""
+def write_decisions(
+    dataset: Dataset, new: Sequence[NewDecision], runs: Path, notes: Sequence[tuple[str, Note]] = ()
+) -> Edit:
+    """All or none, with any notes by case id.
+
+    Each replaces only the same person's decision on that answer, and only one that was shown.
+    """
 
     def change(draft: _Draft) -> None:
         for case_id, decision, shown in new:
@@ -81,6 +86,8 @@ def write_decisions(dataset: Dataset, new: Sequence[NewDecision], runs: Path) ->
             else:
                 message = f"this answer was given '{current[index].verdict}' in your name since it was shown"
                 raise draft.refusal(case_id, message, "Look at it again, and then decide.")
+        for case_id, note in notes:
+            _append_note(draft, case_id, note)
 
     return _write(dataset, change, runs)
 
@@ -126,13 +133,14 @@ def remove_tag(dataset: Dataset, case_ids: Iterable[str], tag: str, runs: Path) 
 
 
 def add_note(dataset: Dataset, case_id: str, note: Note, runs: Path) -> Edit:
-    def change(draft: _Draft) -> None:
-        line = draft.line_as_shown(case_id)
-        if notes_in(_row(line).get(NOTES)) is None:
-            raise draft.refusal(case_id, f"its own '{NOTES}' is not a list of notes", "Rename that key first.")
-        draft.replace(case_id, spans.append_item(line, NOTES, _spelt(note.to_json())))
+    return _write(dataset, lambda draft: _append_note(draft, case_id, note), runs)
 
-    return _write(dataset, change, runs)
+
+def _append_note(draft: "_Draft", case_id: str, note: Note) -> None:
+    line = draft.line_as_shown(case_id)
+    if notes_in(_row(line).get(NOTES)) is None:
+        raise draft.refusal(case_id, f"its own '{NOTES}' is not a list of notes", "Rename that key first.")
+    draft.replace(case_id, spans.append_item(line, NOTES, _spelt(note.to_json())))
 
 
 def delete_case(dataset: Dataset, case_id: str, runs: Path) -> Edit:

@@ -13,8 +13,14 @@ from functools import cached_property
 
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import CallFailed, clip, count, some, suggest
-from punica_evals_tui.datatypes.json_fields import integer_or_none, number_or_none
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    integer_or_none,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+)
 from punica_evals_tui.datatypes.jsontext import as_text, is_number, same_json
 from punica_evals_tui.engines import answer_text
 from punica_evals_tui.engines.answer_text import one_or_many, quoted

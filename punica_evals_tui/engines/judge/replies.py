@@ -5,8 +5,7 @@ import re
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import clip, count, some
-from punica_evals_tui.datatypes.json_fields import number_or_none
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, number_or_none, object_or_empty
 from punica_evals_tui.datatypes.jsontext import as_text, json_identity
 from punica_evals_tui.datatypes.samples import Verdict
 from punica_evals_tui.engines.answer_text import unescaped

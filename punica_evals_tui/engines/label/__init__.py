@@ -7,8 +7,14 @@ from functools import lru_cache
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.engine_answers import CheckAnswer, Finding, verdict_answer
 from punica_evals_tui.datatypes.errors import CallFailed, clip, suggest
-from punica_evals_tui.datatypes.json_fields import integer_or_none
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    integer_or_none,
+    list_or_empty,
+    object_or_empty,
+    text_or_none,
+)
 from punica_evals_tui.datatypes.jsontext import as_text, pick
 from punica_evals_tui.datatypes.rules import DeclaredMetric
 from punica_evals_tui.datatypes.samples import Verdict

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.engine_answers import CheckAnswer, Finding, verdict_answer
 from punica_evals_tui.datatypes.errors import CallFailed, clip, suggest
-from punica_evals_tui.datatypes.json_fields import number_or_none
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, number_or_none, object_or_empty
 from punica_evals_tui.datatypes.jsontext import as_text, is_number
 from punica_evals_tui.datatypes.rules import DeclaredMetric
 from punica_evals_tui.datatypes.samples import Verdict

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 
 from punica_evals_tui.datatypes.cases import (
@@ -15,6 +14,7 @@ from punica_evals_tui.datatypes.cases import (
     is_tied,
     lookalike_hash,
     majority,
+    now,
     person,
 )
 from punica_evals_tui.datatypes.json_values import Json
@@ -23,6 +23,7 @@ from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.hub.analysis.gate import gate
 from punica_evals_tui.hub.analysis.variants import recommend
+from punica_evals_tui.hub.analysis.verdict import PeoplesPart
 from punica_evals_tui.hub.review.spot_checks import corrected_rates
 from punica_evals_tui.store.dataset_edits import NewDecision
 from punica_evals_tui.store.records import SuiteRecord
@@ -94,7 +95,7 @@ class Row:
             input_hash=self.input_hash,
             note=note,
             by=by,
-            at=f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}",
+            at=now(),
             tool_calls=self.tool_calls,
             spot_check=earlier.spot_check if earlier else self.spot_check and not self.unjudged,
         )
@@ -207,6 +208,17 @@ class Review:
 
     def rejected_cases(self) -> set[str]:
         return {row.case_id for row in self.decided_rows() if row.decision and row.decision.verdict == "fail"}
+
+    def peoples_part(self) -> PeoplesPart:
+        return PeoplesPart(
+            awaiting=self._answers_awaiting,
+            rejected=self._counts["rejected"],
+            decided=self._counts["decided"],
+            after_rejection=self._counts["after_rejection"],
+            spot_checks_awaiting=self._counts["spot_checks_awaiting"],
+            spot_checks_rejected=self._counts["spot_checks_rejected"],
+            checked=list(self._checked()),
+        )
 
     def verdict(self, result: SuiteResult) -> SuiteResult:
         """The result with people's part in it, and its verdict."""

@@ -1,7 +1,6 @@
 """Finding a suite's engines, and asking each what it reads and reports before any call is paid for."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from punica_evals_tui.datatypes.cases import Case
@@ -9,9 +8,8 @@ from punica_evals_tui.datatypes.engine_answers import CheckAnswer, Finding, Malf
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting, count, suggest
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, text_or_none
 from punica_evals_tui.datatypes.messages import attachments_in
-from punica_evals_tui.datatypes.rules import DeclaredMetric, Rules, name_fits
+from punica_evals_tui.datatypes.rules import DeclaredMetric, Rules
 from punica_evals_tui.datatypes.runs import SuiteSetup
-from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.datatypes.traces import SampleKey
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
@@ -19,6 +17,7 @@ from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.python_checks import check_answer
 from punica_evals_tui.hub.running.scoring import Engine
+from punica_evals_tui.hub.running.threshold_checks import threshold_problems
 from punica_evals_tui.hub.targets.base import MakeReady
 from punica_evals_tui.hub.targets.resolving import Callables
 from punica_evals_tui.llm.providers.base import ModelEndpoint
@@ -65,8 +64,7 @@ class EngineFinder:
                 await self._attach_model(plan, engine, answer)
         plan.update_setup(rules=Rules(**dict(plan.setup.rules) | {"declared": declared}))
         if not problems:
-            problems += _threshold_problems(plan)
-            plan.warn(*_reversed_thresholds(plan))
+            problems += threshold_problems(plan)
             _note_unread_keys(plan)
         if problems:
             raise BadInput(*problems)
@@ -182,6 +180,9 @@ def _case_to_check(plan: Plan, case: Case) -> Json:
     described: JsonObject = {"caseId": case.id, "expect": case.expect}
     if attachments := [attachment.to_json() for attachment in attachments_in(case.input)]:
         described["attachments"] = [*attachments]
+    offered = [target.tool_names(case) for target in plan.targets.values()]
+    if offered and None not in offered:
+        described["tools"] = [*dict.fromkeys(name for names in offered for name in names or ())]
     return described
 
 
@@ -206,33 +207,6 @@ def _located(plan: Plan, index: int, found: Finding) -> Problem:
     if found.case_id is not None and (case := dataset.cases.get(str(found.case_id))):
         return Problem(f"case '{case.id}': {found.message}", remedy, dataset.file.at(case.line))
     return Problem(found.message, remedy, plan.suite.locate(["engines", index]))
-
-
-def _threshold_problems(plan: Plan) -> Iterator[Problem]:
-    rules = plan.setup.rules
-    known = [*(metric for metrics in rules.declared.values() for metric in metrics), DeclaredMetric(name=OK_RATE)]
-    for name in rules.names:
-        place = plan.suite.locate(["thresholds", name])
-        fitting = [metric for metric in known if name_fits(metric.name, name) or name_fits(name, metric.name)]
-        if not fitting and not name.endswith("*") and 0 < len(rules.declared) == len(plan.engines):
-            yield Problem(f"no engine of this suite reports '{name}'", suggest(name, (m.name for m in known)), place)
-        bounds = rules.written_under(name)
-        summary = next((metric for metric in fitting if metric.summary), None)
-        if summary and any(bound.no_regression or not bound.on_suite_mean for bound in bounds):
-            message = (
-                f"{summary.name} is one figure for the whole suite, so it takes no noRegression, category or figure"
-            )
-            yield Problem(message, "Give it a min or a max.", place)
-
-
-def _reversed_thresholds(plan: Plan) -> Iterator[str]:
-    rules = plan.setup.rules
-    for name in rules.names:
-        bounds, known = rules.written_under(name), rules.declaration(name)
-        only_min = any(bound.min is not None for bound in bounds) and all(bound.max is None for bound in bounds)
-        if known and known.lower_is_better and only_min:
-            message = f"lower is better for {name}, but its threshold is a minimum, so any higher figure passes"
-            yield str(Problem(message, "For a limit, write {max: ...}.", plan.suite.locate(["thresholds", name])))
 
 
 def _note_unread_keys(plan: Plan) -> None:

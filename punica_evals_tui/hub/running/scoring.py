@@ -81,7 +81,7 @@ class Engine:
 def five_fields(suite: str, target: JsonObject, case: Case, trace: Trace) -> JsonObject:
     """What every engine is told about one sample. `target` holds the target's settings."""
     is_model = target["kind"] == "instructionClass"
-    if is_model:
+    if is_model:  # an answer that was stored, or made up, may lack its messages
         trace = trace.with_conversation(text_or_none(target.get("systemPrompt")), case.input)
     call = {"input": case.input, **trace.call_json()}
     if not is_model:
