@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
 from functools import partial
 from typing import Protocol
 
@@ -19,12 +20,60 @@ from punica_evals_tui.gateway.catalog import Catalog
 from punica_evals_tui.gateway.endpoint import Answer, CallContext, Callee, Cookie, Endpoint, Request
 from punica_evals_tui.gateway.handle import Handle, RunFacts
 from punica_evals_tui.gateway.rate import AdaptiveRate
-from punica_evals_tui.gateway.recording import Audit, Recorder
 from punica_evals_tui.gateway.scope import Call, CallScope, Reply
 from punica_evals_tui.gateway.stopping import Stopper
 
 _log = logging.getLogger(__name__)
 _GRANTS = {"once": "approved once", "run": "approved for the run", "deny": "denied"}
+
+
+class Recorder(Protocol):
+    """A run's record. None of these raises: a record that can't be written stops the run instead."""
+
+    def add_audit(self, entry: JsonObject) -> None: ...
+
+    def add_step(self, key: SampleKey, engine: str, step: Step) -> None: ...
+
+    def set_approval(self, approval: Approval, *, is_open: bool) -> None: ...
+
+
+class Audit:
+    """A line for each call and each approval, under one trace id."""
+
+    def __init__(self, trace_id: str) -> None:
+        self.trace_id = trace_id
+        self.recorder: Recorder | None = None
+        # Engines check expectations before a run has a record; a refused run never gets one.
+        self._early: list[JsonObject] = []
+
+    def record_to(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        for entry in self._early:
+            recorder.add_audit(entry)
+        self._early.clear()
+
+    def record(self, call: Call, status: str, attempts: int, more: JsonObject) -> None:
+        entry: JsonObject = {
+            "at": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "traceId": self.trace_id,
+            "capability": call.capability,
+            "status": status,
+            "attempts": attempts,
+        }
+        if key := call.scope.key:
+            entry["suite"], entry["caseId"], entry["sample"] = key.suite, key.case or None, key.number
+            if key.variant is not None:
+                entry["variant"] = key.variant
+        if caller := call.caller.capability if call.caller else call.scope.stage:
+            entry["caller"] = caller
+        entry |= more
+        if "model" in entry:
+            entry["model"] = secrets.redact_answer(entry["model"])
+        _log.debug("call: %s", entry)
+        if self.recorder:
+            self.recorder.add_audit(entry)
+        else:
+            self._early.append(entry)
 
 
 class Placer(Protocol):
@@ -181,14 +230,17 @@ class Gateway:
             if endpoint.is_model and isinstance(answer, dict):
                 note["model"], note["usage"], note["costUsd"] = answer["model"], answer["usage"], answer["costUsd"]
                 self._spend(call, [ModelCall.from_json(answer)])
+            self.audit.record(call, "ok", reply.attempts, note)
         elif reply.attempts:
-            note["error"] = reply.error
-        status = "ok" if reply.error is None else "error" if reply.attempts else "denied"
-        self.audit.record(call, status, reply.attempts, note)
+            self.audit.record(call, "error", reply.attempts, note | {"error": reply.error})
+        else:
+            self.audit.record(call, "denied", 0, note)
+        if call.is_step:
+            reply.model_calls = tuple(call.model_calls)
+            self._store_step(endpoint, call, reply, answer)
+
+    def _store_step(self, endpoint: Callee, call: Call, reply: Reply[Answer], answer: Json) -> None:
         scope, recorder = call.scope, self.audit.recorder
-        if not call.is_step:
-            return
-        reply.model_calls = tuple(call.model_calls)
         cookies: Json = [[*cookie] for cookie in scope.session.cookies] or None
         shown, shown_cookies = secrets.redact_answer(answer), secrets.redact_answer(cookies)
         scope.saw_secret |= shown != answer

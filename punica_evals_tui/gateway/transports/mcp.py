@@ -13,8 +13,8 @@ from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.endpoint import CallContext, CallError, Disturbed, JsonEndpoint
-from punica_evals_tui.gateway.extras import require_extra
 from punica_evals_tui.gateway.footprint import Footprint
+from punica_evals_tui.gateway.installed import require_extra
 from punica_evals_tui.gateway.threads import in_thread
 from punica_evals_tui.gateway.transports.command import Program
 from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint
