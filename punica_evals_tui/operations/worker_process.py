@@ -20,9 +20,9 @@ from punica_evals_tui.datatypes.events import Event, RunFinished, SampleDone
 from punica_evals_tui.gateway.threads import any_abandoned
 from punica_evals_tui.hub.running.control import Control
 from punica_evals_tui.operations import Workbench
-from punica_evals_tui.operations.orders import Ended, Forecast, Order, broke_off
-from punica_evals_tui.operations.runs import Estimate, Runs
-from punica_evals_tui.tuning import tune_process
+from punica_evals_tui.operations.runs import Runs
+from punica_evals_tui.operations.worker import Ended, Forecast, Order, broke_off
+from punica_evals_tui.own_process import set_up_process
 
 _BATCH_SECONDS = 0.05
 # Time for a local model to notice that its run was stopped.
@@ -42,7 +42,7 @@ class WorkerProcess:
             threading.Thread(target=loop, daemon=True).start()
         runs = Runs(Workbench())
         while job := self._orders.get():
-            ended = _carry_out(runs, *job)
+            ended = _attempt(runs, *job)
             deadline = time.monotonic() + _SETTLE_SECONDS
             while any_abandoned() and time.monotonic() < deadline:
                 time.sleep(0.02)
@@ -58,7 +58,7 @@ class WorkerProcess:
                 elif request == "stop":
                     control.stop()
                 else:
-                    control.answer(*request)
+                    control.answer(request.approval_id, request.grant)
         control.stop()
         self._orders.put(None)
 
@@ -75,11 +75,9 @@ class WorkerProcess:
                 self._panel.send([first, *(self._outbox.get() for _ in range(self._outbox.qsize()))])
 
 
-def _carry_out(runs: Runs, order: Order, control: Control) -> Ended:
+def _attempt(runs: Runs, order: Order, control: Control) -> Ended:
     try:
-        if order.action == "check":
-            return Ended(forecasts=list(map(_forecast, asyncio.run(runs.check(order.subject, order.options)))))
-        return Ended(asyncio.run(getattr(runs, order.action)(order.subject, order.options, control)))
+        return asyncio.run(carry_out(runs, order, control))
     except BadInput as error:
         return Ended(problems=error.problems)
     except (Unfinished, OSError) as error:
@@ -88,12 +86,41 @@ def _carry_out(runs: Runs, order: Order, control: Control) -> Ended:
         return broke_off(f"{type(error).__name__}: {error}")
 
 
-def _forecast(e: Estimate) -> Forecast:
-    return Forecast(e.cases, e.samples, len(e.targets), e.calls, e.reused, e.engine_model_calls, e.cost_usd)
+async def carry_out(runs: Runs, order: Order, control: Control) -> Ended:
+    if order.action == "resume":
+        return Ended(await runs.resume(order.run_id, order.options, control))
+    if not order.agreed:
+        forecast = await (_forecast_of_rescore if order.action == "rescore" else _forecast)(runs, order)
+        if order.action == "check" or (forecast and forecast.is_costly):
+            return Ended(forecast=forecast)
+    if order.action == "rescore":
+        return Ended(await runs.rescore(order.run_id, order.options, control))
+    return Ended(await runs.run(order.sources, order.options, control))
+
+
+async def _forecast(runs: Runs, order: Order) -> Forecast:
+    estimates = await runs.check(order.sources, order.options)
+    costs = [estimate.cost_usd for estimate in estimates if estimate.cost_usd is not None]
+    return Forecast(
+        cases=sum(estimate.cases for estimate in estimates),
+        calls=sum(estimate.calls for estimate in estimates),
+        reused=sum(estimate.reused for estimate in estimates),
+        check_calls=sum(estimate.engine_model_calls for estimate in estimates),
+        remote_calls=sum(estimate.model_calls for estimate in estimates if not estimate.local),
+        cost_usd=sum(costs) if costs else None,
+    )
+
+
+async def _forecast_of_rescore(runs: Runs, order: Order) -> Forecast | None:
+    """Only the checks make calls. None where a run can't be counted, as when its target's key is missing."""
+    with suppress(BadInput):
+        run = await _forecast(runs, order)
+        return Forecast(run.cases, 0, 0, run.check_calls, min(run.remote_calls, run.check_calls), None)
+    return None
 
 
 def main() -> NoReturn:
-    tune_process()
+    set_up_process()
     descriptor = int(sys.argv.pop())
     os.set_inheritable(descriptor, False)
     WorkerProcess(Connection(descriptor)).serve()

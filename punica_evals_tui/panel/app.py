@@ -1,24 +1,29 @@
-"""The panel: its first screen, its themes, and the keys that open the help, the menu and the palette."""
+"""The panel: its keys, its themes, and the help, the menu and the palette."""
 
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from rich.console import Console
+from textual import work
 from textual.screen import Screen
 
 from punica_evals_tui.display.layout import lines_of
+from punica_evals_tui.display.text import plain
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel import themes
-from punica_evals_tui.panel.actions.editing import EditingKeys
-from punica_evals_tui.panel.actions.going import GoingKeys
-from punica_evals_tui.panel.actions.running import RunningKeys
-from punica_evals_tui.panel.bindings import Group, actions_of, key
-from punica_evals_tui.panel.screens.home import HomeScreen
+from punica_evals_tui.panel.actions.editing import Editing
+from punica_evals_tui.panel.actions.going import Going
+from punica_evals_tui.panel.actions.reviewing import Reviewing
+from punica_evals_tui.panel.actions.running import Running
+from punica_evals_tui.panel.keys import Group, key
+from punica_evals_tui.panel.places.home import Home
+from punica_evals_tui.panel.session import Session
 
 _IN_THE_MENU = (Group.SELECTION, Group.RUN, Group.GO)
 
 
-class EvalsApp(RunningKeys, EditingKeys, GoingKeys):
+class EvalsApp(Session):
     """`also` names JSON suites to show beside the workspace's own."""
 
     TITLE = "Punica Evals"
@@ -26,55 +31,60 @@ class EvalsApp(RunningKeys, EditingKeys, GoingKeys):
 
     def __init__(self, bench: Workbench, also: Sequence[str] = ()) -> None:
         super().__init__(bench, also)
-        self.home = HomeScreen()
+        self.home = Home(self)
+        self._run_keys, self._go_keys = Running(self, self.home), Going(self, self.home)
+        self.key_owners = [Reviewing(self, self.home), Editing(self, self.home), self._run_keys, self._go_keys, self]
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
         self.ansi_theme_dark, self.ansi_theme_light = themes.palette(themes.DARK), themes.palette(themes.LIGHT)
         self.theme = chosen if (chosen := themes.remembered()) in self.available_themes else themes.DARK.name
         self.animation_level = "none"
-        self.stylesheet.set_variables(self.get_css_variables())
-        self._styled_for = self.theme
-
-    def refresh_css(self, animate: bool = True) -> None:
-        """Textual asks for this twice before the first frame, and would parse every stylesheet again each time."""
-        if self._styled_for != self.theme:
-            self._styled_for = self.theme
-            super().refresh_css(animate)
 
     def get_default_screen(self) -> Screen[None]:
         return self.home
 
-    def on_ready(self) -> None:
-        self.facts.get("modules", _import_screens)
+    async def on_ready(self) -> None:
+        if not (self.results.runs or self.has_evals_file):
+            await self.act(self.new_suite)
+        self._import_the_rest()
 
-    def show_in_tree(self, suite_id: str, case_id: str | None = None) -> None:
-        while len(self.screen_stack) > 1:
-            self.close()
-        self.home.go_to(suite_id, case_id)
+    @work(thread=True, group="facts")
+    def _import_the_rest(self) -> None:
+        """After the first frame, and before they are first needed."""
+        from punica_evals_tui.display.rendering import Rendered
 
-    @key("m", "The menu of what is selected", Group.PANEL, "Menu")
+        for name in ("places.cases", "dialogs.palette", "dialogs.help", "dialogs.failures"):
+            import_module(f"{__package__}.{name}")
+        list(lines_of(Rendered("```python\nimport this\n```"), Console(), 80))
+
+    @key("i", "A new suite", Group.PANEL)
+    def new_suite(self) -> None:
+        from punica_evals_tui.panel.dialogs.new_suite import NewSuiteSteps
+
+        NewSuiteSteps(self._run_keys).ask_what()
+
+    @key("m", "The menu of all that can be done here", Group.PANEL, "Menu")
     def open_menu(self) -> None:
-        from punica_evals_tui.panel.dialogs.choice import Choice, Option
+        from punica_evals_tui.panel.dialogs.basic import Choice, Option
 
-        actions = [action for group in _IN_THE_MENU for action in self.actions() if action.binding.group is group]
-        if actions:
+        if actions := [action for action in self.actions() if action.binding.group in _IN_THE_MENU]:
             options = [Option(action.key, action.binding.title, action) for action in actions]
-            self.open(Choice("", options, at=self.view.menu_place()))
+            self.open(Choice("", options, at=self._go_keys.browser.menu_place))
 
-    @key("ctrl+p :", "The palette: find any action, suite, case or run", Group.PANEL, "Palette")
+    @key("ctrl+p :", "The palette: find any action, suite, case or run", Group.PANEL)
     def open_palette(self) -> None:
         from punica_evals_tui.panel.dialogs.palette import Palette
-        from punica_evals_tui.panel.finder import Finder
 
-        self.open(Palette(Finder(self, self.show_in_tree, self._choose_theme)))
+        self.open(Palette(self._go_keys, self._choose_theme))
 
     @key("?", "This help", Group.PANEL, "Keys")
     def open_help(self) -> None:
-        from punica_evals_tui.panel.dialogs.help import Help
+        from punica_evals_tui.panel.dialogs.basic import Page
+        from punica_evals_tui.panel.dialogs.help import help_page
 
-        self.open(Help(list(actions_of(self.view, self)), self.actions()))
+        self.open(Page("The keys that apply here", partial(help_page, self.actions())))
 
-    @key("T", "Dark or light", Group.PANEL)
+    @key("", "Dark or light", Group.PANEL)
     def flip_theme(self) -> None:
         self._choose_theme(themes.LIGHT.name if self.current_theme.dark else themes.DARK.name)
 
@@ -83,11 +93,16 @@ class EvalsApp(RunningKeys, EditingKeys, GoingKeys):
         self.changed()
         themes.remember(name)
 
+    @key("q ctrl+q", "Quit", Group.PANEL)
+    def leave(self) -> None:
+        said = None
+        if (job := self.runs.active) and job.suites:
+            command = f"punica-evals resume {job.run_id or ''}".strip()
+            said = f"The run was stopped, and its answers are kept. To finish it, press s in the panel, or:\n{command}"
+        self.exit(message=plain(said) if said else None)
 
-def _import_screens() -> None:
-    """After the first frame, and before they are first opened."""
-    from punica_evals_tui.display.rendering import Rendered
-
-    for name in ("screens.awaiting", "screens.answers", "finder", "dialogs.choice", "dialogs.help"):
-        import_module(f"{__package__}.{name}")
-    list(lines_of(Rendered("```python\nimport this\n```"), Console(), 80))
+    @key("ctrl+c", "Say how to quit", Group.PANEL)
+    def explain_quitting(self) -> None:
+        if self.top.IS_DIALOG:
+            self.close()
+        self.tell("Press q to quit. x stops the run." if self.runs.active else "Press q to quit.")

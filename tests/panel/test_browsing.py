@@ -1,55 +1,88 @@
+import base64
 import re
 import shutil
+from collections import Counter
 
 import pytest
 
 from punica_evals_tui import run_async
-from punica_evals_tui.panel.bindings import actions_of, key_label
+from punica_evals_tui.panel.keys import Group, bindings_of
+from punica_evals_tui.panel.places.cases import Cases
+from punica_evals_tui.panel.places.home import Home
+from punica_evals_tui.panel.places.reader import Reader
+from tests.support import scenes
 from tests.support.panel import panel_on
 from tests.support.project import HOSTILE, case, passing
 from tests.support.server import refuse
 
-LONG = (
-    "# Steps\n\n**First** this.\n\n"
-    + "".join(f"{n}. step {n}\n" for n in range(1, 61))
-    + "\nThe needle. Another needle."
-)
+STEPS = "".join(f"{n}. step {n}\n" for n in range(1, 61))
+LONG = f"# Steps\n\n**First** this.\n\n{STEPS}\nThe needle. Another needle."
+PLACES = (Home, Cases, Reader)
+# The keys of the fix loop, of tagging a kind of failure, and of triage.
+EVERYDAY_KEYS = {*"rBXyfgpbF#ancu]jk/", "enter", "escape"}
+
+
+async def test_a_key_has_one_meaning_in_all_places_and_twenty_do_the_everyday_work(project):
+    project.suite(passing(1))
+    async with panel_on(project) as panel:
+        owners = [*PLACES, *map(type, panel.app.key_owners)]
+    bindings = {binding for owner in owners for binding in bindings_of(owner)}
+    meanings = Counter(name for binding in bindings for name in binding.keys)
+    assert [name for name, times in meanings.items() if times > 1] == []
+    assert EVERYDAY_KEYS - meanings.keys() <= {"X"}  # it belongs to blame's dialog
+    assert len(EVERYDAY_KEYS) <= 20
+    assert all(len(place.FOOTER.split()) <= 8 for place in PLACES)
+
+
+async def test_help_lists_only_what_applies_and_the_footer_keeps_its_places(project):
+    project.suite([case("a", contains="ok") | {"recorded": ["ok"]}], target={"kind": "recorded"})
+    async with panel_on(project, (140, 70)) as panel:
+        footer = panel.footer
+        await panel.run()
+        await panel.press("j")
+        assert panel.footer == footer
+        applying = [action.binding for action in panel.app.actions()]
+        await panel.press("?")
+        assert [b.title for b in applying if b.keys and b.title not in panel.text] == []
+        assert not re.search("Open the prompt|Resume|Stop the run|Undo", panel.text)
+        await panel.press("escape", "ctrl+p")
+        offered = {entry.title for entry in panel.app.screen.found if entry.kind == "action"}
+        assert offered == {binding.title for binding in applying if binding.group is not Group.MOVE}
+        await panel.press(*"dark or light", "enter")
+        await panel.click("Awaiting  m")
+        await panel.shows("Nothing awaits a person")
+    async with panel_on(project) as panel:
+        assert panel.app.theme == "punica-light"
 
 
 async def test_lists_move_count_filter_and_shorten_names_in_the_middle(project, server):
     project.profile(concurrency=1)
     long_name = "billing-" * 10 + "refunds-eu"
-    cases = [
-        *passing(40),
-        case(long_name, "no", contains="yes") | {"category": "money"},
-        case("open"),
-        case("x", "boom"),
-    ]
-    project.suite(cases, samples=2)
+    wrong = case(long_name, "no", contains="yes") | {"category": "customer service"}
+    project.suite([*passing(40), wrong, case("open"), case("x", "boom")], samples=2)
     flaky = iter(["ok", "no"])
-    server.answer = lambda r: (
-        refuse(400) if r.question == "boom" else next(flaky) if r.question == "ok 7" else r.question
-    )
+
+    def answer(request):
+        if request.question == "boom":
+            return refuse(400)
+        return next(flaky) if request.question == "ok 7" else request.question
+
+    server.answer = answer
     await run_async(root=project.root)
     async with panel_on(project, (80, 24)) as panel:
+        await panel.click("▾")
+        assert panel.listed == ["s"]
+        await panel.click("▸")
         await panel.press("enter")
-        assert re.search(r"✗✗ billing-bill…ng-refunds-eu +no", panel.text)
-        for keys, place in [
-            (["G"], 43),
-            (["ctrl+u"], 40),
-            (["home", "ctrl+d"], 4),
-            (["pagedown"], 9),
-            (["end", "k"], 42),
-        ]:
+        assert re.search(r'✗✗ billing-bill…ng-refunds-eu +contains: missing "yes"', panel.text)
+        for keys, place in [(["G"], 43), (["ctrl+u"], 39), (["home", "pagedown"], 5), (["end", "k"], 42)]:
             await panel.press(*keys)
             assert f" {place} of 43" in panel.text
         for query, found in [
-            ("is:failed", [long_name, "c7"]),
-            ("is:flaky", ["c7"]),
-            ("is:error", ["x"]),
+            ("is:failed", [long_name, "x", "c7"]),
             ("is:awaiting", ["open"]),
             ("is:passed OK 39", ["c39"]),
-            ("category:money", [long_name]),
+            ('category:"customer service"', [long_name]),
             ("missing is:fl", ["c7"]),
         ]:
             await panel.press("/", "ctrl+u", *query, "enter")
@@ -58,12 +91,12 @@ async def test_lists_move_count_filter_and_shorten_names_in_the_middle(project, 
         await panel.shows("there is no filter 'is:faled'. Did you mean 'is:failed'?")
 
         await panel.press("escape", "escape", "tab", "enter")
-        await panel.shows("by assert.pass")
+        await panel.shows("/ by:assert.pass")
         assert panel.listed[:2] == [long_name, "c7"]
-        await panel.press("ctrl+p", *"c33", "enter")
-        await panel.shows("Question  ok 33", "✓ ×2")
-        await panel.press("/", *"is:failed", "enter")
-        assert panel.listed == [("s", None), ("s", "c7"), ("s", long_name)]
+        await panel.choose("c33")
+        await panel.shows("Question  ok 33", "came 2 of 2 times")
+        await panel.press("/", *"is:flaky", "enter")
+        assert panel.listed == ["s", "c7"]
 
 
 async def test_the_metric_that_fails_is_not_buried_by_forty_others(project):
@@ -73,37 +106,82 @@ async def test_the_metric_that_fails_is_not_buried_by_forty_others(project):
     async with panel_on(project, (80, 24)) as panel:
         assert re.search(r"Metric.*\n +many.f37 +0.00 .*✗", panel.text)
         await panel.click("many.f37   ", times=2)
-        await panel.shows("by many.f37")
+        await panel.shows("by:many.f37")
 
 
 async def test_the_reader_renders_pages_searches_copies_and_decides(project, server):
+    project.prompt("Be brief. " * 60 + "A haystack.")
     project.suite([case("a", "long"), case("b", '{"n":[1]}'), case("c")], samples=3)
     server.answer = lambda request: LONG if request.question == "long" else request.question
     await run_async(root=project.root)
     async with panel_on(project, (80, 24)) as panel:
         await panel.press("j", "z")
-        await panel.shows("Steps", "First this.", "? ×3")
+        await panel.shows("Steps", "First this.", "came 3 of 3 times")
         assert "# Steps" not in panel.text
-        await panel.press("M")
+        await panel.choose("raw")
         await panel.shows("# Steps", "**First**")
-        await panel.press("M", "space")
+        await panel.press("space")
         assert "First" not in panel.text and "25. step 25" in panel.text
-        await panel.press("/", *"NEEDLE", "enter")
-        await panel.shows("The needle.", "match 1 of 2", "n Next match")
-        await panel.press("n")
-        await panel.shows("match 2 of 2")
-        assert "decisions" not in project.dataset.read_text()
-        await panel.press("escape", "C")
+        await panel.press("/", *"haystack", "enter")
+        await panel.shows("A haystack.", "match 1 of 1")
+        await panel.press("home", "/", *"NEEDLE", "enter", "enter")
+        await panel.shows("The needle.", "match 2 of 2")
+        await panel.choose("copy")
         assert panel.app.clipboard == LONG
 
+        await panel.choose("raw")
         await panel.press("n", "c", *"too long", "enter")
         assert re.search(r'{ +\n +"n": \[ +\n +1', panel.text)
-        await panel.press("[", "G")
-        assert "✗ failed" in panel.text.splitlines()[2] and "note: too long" in panel.text.splitlines()[3]
+        await panel.press("escape", "[", "G")
+        assert "✗ failed" in panel.text.splitlines()[2]
+        assert "note: too long" in panel.text.splitlines()[3]
         await panel.press("]", "]", "]")
         assert panel.message == "This is the last one."
         await panel.press("escape")
-        assert panel.app.home.rows.current == ("s", "c")
+        assert panel.selected == "c"
+
+
+async def test_the_largest_kind_of_failure_is_read_at_its_faulty_call_and_tagged_in_six_keys(project):
+    def line(name, order):
+        steps = [("find", {"page": n}, "found " * 80) for n in range(8)]
+        history = scenes.conversation(*steps, ("refund", {"id": order}, "done " * 80 + "END"))
+        expected = [{"name": "refund", "arguments": {"id": "A1"}}]
+        return case(name, "Refund order A1", toolCalls=expected) | {"recorded": [{"history": history}]}
+
+    cases = [line("right", "A1"), line("one", "B2"), line("two", "C3")]
+    scenes.recorded(project, cases, [{"id": "tools", "options": {"match": "includes"}}], {"messages": "history"})
+    async with panel_on(project, (80, 24)) as panel:
+        await panel.press("F")
+        await panel.shows("2 failed cases", "refund.id")
+        await panel.press("enter", "enter")
+        await panel.shows("9 → refund", "◀", "END")
+        await panel.press("#", "tab", *"wrong order", "enter")
+        await panel.press("t", "t")
+        assert "2 → find" in panel.text.splitlines()[3]
+    assert project.dataset.read_text().count('"tags": ["wrong order"]') == 2
+
+
+async def test_a_cell_of_a_checks_table_is_the_list_with_a_filter(project):
+    scenes.classifier(project)
+    async with panel_on(project, (80, 24)) as panel:
+        await panel.press("F", "tab", "enter")
+        await panel.shows('cell:"label shipping → refund"')
+        assert panel.listed == ["m4", "m7", "m10"]
+        await panel.press("F", "tab", "right", "enter")
+        assert panel.listed == ["m1"]
+
+
+async def test_variants_lead_with_the_recommendation_and_have_a_column_each(project, server):
+    result = scenes.with_variants(project, server)
+    async with panel_on(project, (80, 24)) as panel:
+        await panel.shows(result.recommendation[:40])
+        await panel.choose("variants differ")
+        assert sorted(panel.listed) == sorted(f"c{n}" for n in range(2, 11))
+        assert re.search(r"reference +weak +strong", panel.text)
+        await panel.press("/", *"c10", "enter")
+        assert re.search(r"✗ +✗ +✓ +c10", panel.text)
+        await panel.press("]", "]")
+        await panel.shows("▶ ✓ strong says yes")
 
 
 async def test_a_run_record_that_is_damaged_or_pruned_leaves_the_panel_working(project):
@@ -114,40 +192,31 @@ async def test_a_run_record_that_is_damaged_or_pruned_leaves_the_panel_working(p
         path.write_text("damaged")
     async with panel_on(project) as panel:
         await panel.press("h")
-        await panel.shows(first, "damaged", "1 of 1")
+        await panel.shows(first, "damaged")
         await panel.press("enter", "enter")
         shutil.rmtree(runs / second)
-        await panel.shows("no answer")
-        await panel.press(*"zCwgtl", *["escape"] * 4)
+        await panel.shows("Nothing is left in this list")
+        await panel.press(*"zgFtybh", *["escape"] * 4)
         await panel.shows("Not run yet")
 
 
-async def test_an_answer_of_megabytes_is_cut_on_screen_and_copied_whole(project):
+async def test_an_answer_of_megabytes_is_cut_on_screen_and_an_image_is_only_named(project):
+    image = "data:image/png;base64," + base64.b64encode(bytes(750_000)).decode()
+    question = [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": image}}]}]
     project.capability("t", "def f(p): return '**a** b ' * 400_000")
-    project.suite([case("long")], target="t")
+    project.suite([case("long", question)], target="t")
     await run_async(root=project.root)
     async with panel_on(project, (80, 24)) as panel:
-        await panel.press("j", "z", "C", "G")
+        await panel.press("j")
+        assert "image/png" in panel.text and "AAAA" not in panel.text
+        await panel.press("z", "G")
         await panel.shows("2,700,000 more characters")
+        await panel.choose("copy")
         assert len(panel.app.clipboard) == 3_200_000
 
 
-async def test_a_burst_of_keys_is_taken_in_order_whatever_it_opens_or_closes(project):
-    project.suite(passing(2))
-    await run_async(root=project.root)
-    async with panel_on(project) as panel:
-        await panel.press("m", "enter", "enter")
-        assert [type(screen).__name__ for screen in panel.app.screen_stack] == [
-            "HomeScreen",
-            "CasesScreen",
-            "AnswersScreen",
-        ]
-        await panel.press("?", "enter", "c", "escape", "ctrl+p", "escape", "m", "m", *["escape"] * 9)
-        assert panel.app.screen is panel.app.home
-
-
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=str)
-async def test_a_new_screen_is_complete_in_its_first_frame(project, size, monkeypatch):
+async def test_a_place_is_complete_in_its_first_frame_and_a_burst_is_taken_in_order(project, size, monkeypatch):
     project.suite([*passing(2), case("open")])
     await run_async(root=project.root)
     async with panel_on(project, size) as panel:
@@ -160,39 +229,19 @@ async def test_a_new_screen_is_complete_in_its_first_frame(project, size, monkey
             display(screen, update)
 
         monkeypatch.setattr(panel.app, "_display", record)
-        for key in ["enter", "enter", "z", "a", "h", "w"]:
+        for key in ["enter", "enter"]:
             frames.clear()
             await panel.press(key)
             await panel.idle()
             assert set(frames) == {panel.text}, key
-            assert "? Keys" in panel.footer
+        await panel.press("?", "enter", "c", "escape", "ctrl+p", "escape", *["escape"] * 5, "m", "enter", "enter")
+        assert tuple(map(type, panel.app.screen_stack)) == PLACES
 
 
-async def test_the_help_and_the_palette_have_every_key_and_the_theme_is_remembered(project):
-    project.suite(passing(1))
-    await run_async(root=project.root)
-    async with panel_on(project, (140, 60)) as panel:
-        keys = {key_label(name) for action in actions_of(panel.app.screen, panel.app) for name in action.binding.keys}
-        available = {action.binding.title for action in panel.app.actions()}
-        await panel.press("?")
-        assert keys <= set(panel.text.split())
-        assert [title for title in available if title not in panel.text] == []
-        await panel.press("escape", "ctrl+p")
-        assert {entry.title for entry in panel.app.screen.mover.items if entry.kind == "action"} == available
-        await panel.press("escape")
-        await panel.click("History")
-        await panel.shows("s › history")
-        await panel.press("T")
-    async with panel_on(project) as panel:
-        assert panel.app.theme == "punica-light"
-
-
-@pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=str)
-async def test_hostile_text_shows_as_text_on_every_screen(project, server, size):
+async def test_hostile_text_shows_as_text_everywhere(project, server):
     markup = "[/bold][@click=app.quit]x[/]\x1b[2J"
-    project.engine(
-        "e", f"{{'scores': {{{markup!r}: 1}}, 'reason': {HOSTILE!r}, 'detail': [{HOSTILE!r}]}} if p['expect'] else None"
-    )
+    said = {"scores": {markup: 1}, "pass": False, "reason": HOSTILE, "cause": markup, "detail": [HOSTILE]}
+    project.engine("e", f"{said!r} if p['expect'] else None")
     cases = [case(markup, HOSTILE), case("[/x]", "q", contains="see"), case("err", "fail") | {"category": markup}]
     project.suites(project.entry("s", cases, engines=["assert", "e"]) | {"id": "[/s]\x1b[2J"})
     server.answer = lambda request: refuse(400, HOSTILE) if request.question == "fail" else HOSTILE
@@ -200,19 +249,18 @@ async def test_hostile_text_shows_as_text_on_every_screen(project, server, size)
     project.prompt(markup)
     server.answer = f"**{markup}** [a](https://example.com) ![b](c.png)"
     await run_async(root=project.root)
-    tours = ["j z ] ]", "w g enter n", "h j l escape k v w", "a c [ / b ] enter m escape y d z", "t", "+", "ctrl+p e"]
-    async with panel_on(project, size) as panel:
+    tours = ["tab j", "j z ] ]", "F enter n D", "h j l escape k v", "a c [ / b ] enter # [ / c ] enter m", "+", ": e"]
+    async with panel_on(project, (120, 30)) as panel:
         seen = ""
         for tour in tours:
             for key in tour.split():
                 await panel.press(key)
                 seen += panel.text
-                styles = [
-                    part.style for row in panel.app.screen._compositor.render_strips() for part in row if part.style
-                ]
+                rows = panel.app.screen._compositor.render_strips()
+                styles = [part.style for row in rows for part in row if part.style]
                 assert not any(style.link or "@click" in style.meta for style in styles)
             await panel.press(*["escape"] * 5)
-        assert "[/bold][@click=app.quit]x[/]\\x1b[2J" in seen
-        assert "[a](https://example.com) ![b](c.png)" in seen
-        assert "note: [/b]" in seen
-        assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\ud83d]", seen)
+    assert "[/bold][@click=app.quit]x[/]\\x1b[2J" in seen
+    assert "[a](https://example.com) ![b](c.png)" in seen
+    assert "#[/c]" in seen
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\ud83d]", seen)

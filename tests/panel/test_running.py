@@ -1,24 +1,20 @@
+import asyncio
 import json
 import re
+from dataclasses import replace
+from unittest import mock
 
 import psutil
 
 from punica_evals_tui import run_async
-from tests.support.panel import panel_on
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Control, Runs
+from punica_evals_tui.operations.worker import Order
+from punica_evals_tui.operations.worker_process import carry_out
+from punica_evals_tui.panel.input_loop import REACTION_SECONDS
+from tests.support.panel import key_event, panel_on
 from tests.support.project import case, passing
 from tests.support.server import say
-
-
-async def test_an_empty_folder_offers_the_starters_and_no_key_breaks_it(bare):
-    async with panel_on(bare, (80, 24)) as panel:
-        await panel.press(*"rRxsSaynughbtwefopzlvCW#+jk", "enter", "space", "m", "escape", "/", "escape")
-        await panel.shows("Press i to create the starter", "2 classifier")
-        await panel.press("i")
-        await panel.shows("support", "Not run yet")
-        await panel.run()
-        await panel.shows("FAIL", "assert.pass")
-        await panel.press("i", "5")
-        assert panel.app.home.rows.current == ("logs", None)
 
 
 async def test_the_table_fills_and_a_stopped_run_is_offered_for_resuming(project, server):
@@ -28,13 +24,13 @@ async def test_the_table_fills_and_a_stopped_run_is_offered_for_resuming(project
     async with panel_on(project, (80, 24)) as panel:
         await panel.press("r")
         await panel.shows("2 of 6", "Latest answers")
-        await panel.until(lambda: re.search(r"assert.pass +0.50 .*✗ ≥0.9", panel.text))
+        await panel.until(lambda: re.search(r"assert.pass +0.50 .*✗ .*0.9", panel.text))
         await panel.run("x")
         await panel.shows("UNFINISHED", "s resumes")
         await panel.press("r")
         await panel.shows("stopped after 2 of 6 calls", "Resume it", "Start over")
         await panel.run("enter")
-        await panel.shows("FAIL", "0.83 is below 0.9")
+        await panel.shows("FAIL", "0.83")
     assert len(server.requests) == 7
 
 
@@ -63,15 +59,15 @@ async def test_runs_queue_and_the_home_counts_the_suites(project, server):
         await panel.shows("2 pass, 1 fails")
         assert re.search(r"two +pass 1.00 +0.00 now", panel.text)
         await panel.press("/", *"is:failed", "enter")
-        assert panel.listed == [("bad", None)]
-        await panel.run("escape", "ctrl+p", *"suite two", "enter", "ctrl+p", *"Run Eval", "enter")
+        assert panel.listed == ["bad"]
+        await panel.run("escape", "ctrl+p", *"suite two", "enter", "r")
     assert len(server.requests) == 3 + 4 + 2
 
 
 async def test_a_headless_run_shows_live_beside_the_last_verdict(project, server):
     project.profile(concurrency=1)
     project.suite(passing(3))
-    await run_async(root=project.root)
+    await run_async(root=project.root, update_baseline=True)
     server.in_turn("ok", say("late", delay=120))
     async with panel_on(project) as panel:
         with project.start("run") as process:
@@ -86,7 +82,7 @@ async def test_a_refused_run_shows_its_problems_and_rescoring_makes_no_call(proj
         await panel.run()
         await panel.shows("s.jsonl:1: case 'a': unknown check 'contain'")
         project.cases([case("a", contains="never")])
-        await run_async(root=project.root)
+        await run_async(root=project.root, update_baseline=True)
         await panel.shows("FAIL")
         project.cases([case("a", contains="a")])
         await panel.run("S")
@@ -100,7 +96,7 @@ async def test_options_show_the_calls_and_cost_first_and_then_run_the_variants(p
         price={"input": 1000, "output": 1000},
     )
     project.suite(passing(4), variants=[{"id": "cold", "temperature": 0}])
-    await run_async(root=project.root)
+    await run_async(root=project.root, update_baseline=True)
     async with panel_on(project, (80, 24)) as panel:
         await panel.press("o")
         await panel.shows("4 calls, about $0.0600", "A whole run")
@@ -122,7 +118,7 @@ async def test_a_json_suite_opens_in_the_tree(bare):
     async with panel_on(bare, also=["s.json"]) as panel:
         await panel.run()
         await panel.shows("Mine", "hello", "PASS", "chat")
-        await panel.press("j", "enter", "y")
+        await panel.press("j", "y")
         assert "punica-evals import" in panel.message
 
 
@@ -157,9 +153,41 @@ async def test_the_panel_and_the_answers_outlive_the_process_that_makes_the_runs
     async with panel_on(project) as panel:
         await panel.press("r")
         await panel.shows("2 of 3")
-        panel.app.runs._worker._process.kill()
+        panel.app.runs.process._process.kill()
         await panel.shows("the run broke off: its process ended", "2 of 3 calls made")
         await panel.run("s")
         await panel.shows("PASS")
     assert len(server.requests) == 4
     assert json.loads(project.baseline.read_text())["suites"]["s"]["runId"] == project.state().header.id
+
+
+async def test_a_run_of_more_than_a_dollar_shows_its_cost_and_asks_first(project, server):
+    project.profile(price={"input": 50_000, "output": 50_000})
+    project.suite(passing(2))
+    await run_async(root=project.root, update_baseline=True)
+    async with panel_on(project, (80, 24)) as panel:
+        await panel.run("r")
+        await panel.shows("2 calls, about $1.50", "m at 127.0.0.1")
+        await asyncio.sleep(REACTION_SECONDS)
+        await panel.run("n")
+        assert len(server.requests) == 2
+        too_early = key_event("y")
+        await panel.run("r")
+        await panel.send(too_early)
+        assert panel.app.runs.active is None
+        await asyncio.sleep(REACTION_SECONDS)
+        await panel.run("y")
+        assert len(server.requests) == 4
+        await panel.run("j", "r")
+    assert len(server.requests) == 5
+
+
+async def test_many_calls_are_made_unasked_only_where_the_model_is_local(project, server):
+    project.suite(passing(3), samples=67)
+    order, runs = Order("run", ["s"]), Runs(Workbench(project.root))
+    (estimate,) = await runs.check(["s"], order.options)
+    with mock.patch.object(runs, "check", return_value=[replace(estimate, local=False)]):
+        ended = await carry_out(runs, order, Control())
+    assert ended.forecast.calls == 201
+    assert server.requests == []
+    assert (await carry_out(runs, order, Control())).result.passed

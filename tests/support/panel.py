@@ -36,11 +36,24 @@ class Panel:
 
     @property
     def message(self):
-        return self.app.message.text if self.app.message else ""
+        return self.app.message
 
     @property
     def listed(self):
-        return list(self.app.screen.rows.items)
+        return [item.case_id or item.suite for item in self.app.screen.browser.rows.items]
+
+    @property
+    def selected(self):
+        item = self.app.screen.browser.item
+        return item.case_id or item.suite
+
+    @property
+    def answer(self):
+        return self.app.screen.browser.answer.sample.output
+
+    async def choose(self, title):
+        """An action that has no key, through the palette."""
+        await self.press("ctrl+p", *title, "enter")
 
     async def send(self, *burst):
         """All at once; then wait until they are handled and the screen is drawn."""
@@ -80,9 +93,12 @@ class Panel:
 
     async def idle(self):
         """Until no run is going, and all that is found in the background is on screen."""
-        for _ in range(2):
-            await self.until(lambda: self.app.datasets_read and not (self.app.runs.active or self.app.facts.busy))
-            await self.drawn()
+        for _ in range(3):
+            await self.until(lambda: not (self.app.runs.active or self._finding()))
+            await self.send()
+
+    def _finding(self):
+        return any(worker.group == "facts" and not worker.is_finished for worker in self.app.workers)
 
 
 @asynccontextmanager

@@ -1,1 +1,1 @@
-"""Keys that work on every screen, and act on what is selected there."""
+"""Keys that work in every place, and act on what is selected there."""

@@ -1,128 +1,152 @@
-"""The keys that change files: the editor, a new case, a label, the baseline and the starters."""
+"""The keys that change other files than a dataset: the editor, the baseline and a run's label."""
 
+import os
+import shlex
+import subprocess
 from functools import partial
+from pathlib import Path
 
 from textual.app import SuspendNotSupported
 
 from punica_evals_tui.datatypes.errors import Place, bad
-from punica_evals_tui.datatypes.jsontext import Json, readable
-from punica_evals_tui.datatypes.starters import KINDS
+from punica_evals_tui.datatypes.jsontext import readable
 from punica_evals_tui.display import figures
-from punica_evals_tui.panel.actions.base import Selecting, on_case, on_run, on_suite
-from punica_evals_tui.panel.bindings import Group, key
+from punica_evals_tui.display.text import lines, plain
+from punica_evals_tui.operations.suite_state import SuiteState
+from punica_evals_tui.panel.actions.selection import Keys
+from punica_evals_tui.panel.keys import key
 from punica_evals_tui.panel.pages.runs import run_name
+from punica_evals_tui.panel.session import EVALS_FILE
+
+_GOTO_FLAG = {"code", "code-insiders", "codium", "cursor", "windsurf"}
+_PATH_COLON_LINE = {"subl", "zed", "hx", "helix"}
+_LINE_FLAG = {"idea", "pycharm", "webstorm", "kate", "mate"}
 
 
-class EditingKeys(Selecting):
+def editor_command(path: Path, line: int | None) -> list[str]:
+    """Raises ValueError for a setting with an unclosed quote."""
+    command = shlex.split(os.environ.get("EDITOR") or os.environ.get("VISUAL") or "") or ["vi"]
+    name, at = Path(command[0]).name, line or 1
+    if name in _GOTO_FLAG:
+        return [*command, "--goto", f"{path}:{at}"]
+    if name in _PATH_COLON_LINE:
+        return [*command, f"{path}:{at}"]
+    return [*command, *(["--line", str(at)] if name in _LINE_FLAG else [f"+{at}"]), str(path)]
+
+
+def _run_editor(command: list[str]) -> str | None:
+    """Why it could not be started, if so. An exception would leave the app suspended, with no screen."""
+    try:
+        subprocess.run(command, check=False)
+    except OSError as error:
+        return str(error)
+    except KeyboardInterrupt:
+        pass
+    return None
+
+
+class Editing(Keys):
     """Each imports what it needs when it is first used, so that the panel opens without it."""
 
-    def show_in_tree(self, suite_id: str, case_id: str | None = None) -> None:
-        raise NotImplementedError
+    def _edit(self, place: Place) -> None:
+        from punica_evals_tui.operations.undoing import recording
 
-    def edit(self, place: Place) -> None:
-        from punica_evals_tui.panel.editor import editor_command, run_editor
-
-        path = self.results.root / place.file
+        path = self.panel.results.root / place.file
         if not path.parent.is_dir() or place.file == "builtin":
             raise bad("The built-in suite can't be edited", "`punica-evals import builtin` copies it.")
-        try:
-            command = editor_command(path, place.line)
-            with self.suspend():
-                failure = run_editor(command)
-        except (ValueError, SuspendNotSupported) as error:
-            failure = str(error)
+        with recording(self.panel.results.root, path) as edits:
+            try:
+                command = editor_command(path, place.line)
+                with self.panel.suspend():
+                    failure = _run_editor(command)
+            except (ValueError, SuspendNotSupported) as error:
+                failure = str(error)
         if failure:
-            self.tell(f"$EDITOR can't be started: {failure}", error=True)
-        self.reload()
+            self.panel.tell(f"$EDITOR can't be started: {failure}", error=True)
+        self.panel.wrote_files(f"edited {path.name}", edits)
 
-    @key("p", "Open the prompt in $EDITOR", short="Prompt", when=on_suite)
+    def has_prompt(self) -> bool:
+        suite = self.panel.suite(self.inspection.suite_id) if self.on_suite() else None
+        return suite is not None and suite.config.target.kind != "recorded"
+
+    @key("p", "Open the prompt, or the target's code, in $EDITOR", when=has_prompt)
     def edit_prompt(self) -> None:
         from punica_evals_tui.operations.editing import place_of_prompt
 
-        self.need_datasets()
-        self.edit(place_of_prompt(self.results, self.selected().suite_id))
+        self._edit(place_of_prompt(self.panel.results, self.inspection.suite_id))
 
-    @key("e", "Open it, or the error, in $EDITOR", short="Edit", when=lambda app: on_suite(app) or app.has_evals_file)
+    @key("e", "Open it, or the error, in $EDITOR", when=lambda keys: keys.on_suite() or keys.panel.has_evals_file)
     def edit_selected(self) -> None:
-        broken = next((problem.place for problem in self.problems if problem.place), None)
-        if place := broken or self.view.edit_place():
-            self.edit(place)
+        self.panel.need_datasets()
+        suite = self.panel.suite(self.inspection.suite_id) if self.on_suite() else None
+        if broken := next((problem.place for problem in self.panel.problems if problem.place), None):
+            self._edit(broken)
+        elif suite and self.case_id is not None:
+            case = suite.dataset.cases.get(self.case_id)
+            self._edit(suite.dataset.file.at(case.line if case else None))
+        else:
+            self._edit((suite and suite.place) or Place(EVALS_FILE, 1))
 
-    @key("C", "Copy the answer", short="Copy", when=on_case)
+    @key("", "Copy the answer", when=lambda keys: keys.browser.answer)
     def copy_answer(self) -> None:
-        if not (answers := self.view.answers()):
-            raise bad("There is no answer here to copy")
-        sample = answers[0].sample
-        value = sample.output if sample.error is None else sample.error
-        text = (value if isinstance(value, str) else readable(value, 2)).encode(errors="replace").decode()
-        self.copy_to_clipboard(text)
-        self.tell(f"Sent {len(text):,} characters to the terminal's clipboard.")
+        if answer := self.browser.answer:
+            value = answer.sample.output if answer.sample.error is None else answer.sample.error
+            text = (value if isinstance(value, str) else readable(value, 2)).encode(errors="replace").decode()
+            self.panel.copy_to_clipboard(text)
+            self.panel.tell(f"Sent {len(text):,} characters to the terminal's clipboard.")
 
-    @key("+", "Add a case", short="Add case", when=on_suite)
-    def add_case(self) -> None:
-        from punica_evals_tui.panel.dialogs.new_case import NewCaseForm
+    @key("", "Label the run", when=Keys.on_finished_run)
+    def label_selected_run(self) -> None:
+        self.ask_for_label(self.state)
 
-        self.need_datasets()
-        suite = self.results.suite(self.selected().suite_id)
-        self.open(NewCaseForm(suite, suite.dataset.cases.get(self.view.case_id or ""), partial(self._append, suite.id)))
+    def ask_for_label(self, state: SuiteState) -> None:
+        from punica_evals_tui.panel.dialogs.basic import Ask, Question
 
-    def _append(self, suite_id: str, line: dict[str, Json]) -> None:
-        from punica_evals_tui.operations.editing import append_case
+        header = state.header
+        keep = partial(self._label, header.id, header.label)
+        self.panel.open(Ask([Question(f"Label of run {header.id}", header.label, keep)]))
 
-        place = append_case(self.results, suite_id, line)
-        self.reload()
-        self.show_in_tree(suite_id, line["id"])
-        self.tell(f"Added at {place}. r tries it.")
-
-    @key("l", "Label the run", short="Label", when=on_run)
-    def label_run(self) -> None:
-        from punica_evals_tui.panel.dialogs.prompt import Prompt, Question
-
-        header = (self.view.shown_run() or self.selected_run()[1]).header
-        self.open(Prompt(Question(f"Label of run {header.id}", header.label, partial(self._label, header.id))))
-
-    def _label(self, run_id: str, label: str) -> None:
+    def _label(self, run_id: str, before: str, label: str) -> None:
         from punica_evals_tui.operations.history import label_run
 
-        label_run(self.results.bench, run_id, label)
-        self.reload()
+        def put(text: str) -> None:
+            label_run(self.panel.results.bench, run_id, text)
+            self.panel.reload()
 
-    # Not where answers are decided, as `b` is next to `n`.
-    @key("b", "Make the run the baseline", short="Baseline", when=lambda app: on_run(app) and not app.view.DECIDES)
+        put(label)
+        self.panel.wrote(f'labelled the run "{label}"', partial(put, before))
+
+    @key("b", "Make this run the baseline", when=lambda keys: keys.on_finished_run() and not keys.on_answers())
     def make_baseline(self) -> None:
-        from punica_evals_tui.operations.history import make_baseline
+        self.ask_for_baseline(self.state.of_variant(None))
 
-        state = self.selected_run()[1].of_variant(None)
+    def on_answers(self) -> bool:
+        """In Awaiting, `b` would be a slip of the finger from `n`."""
+        return not self.inspection.compares
+
+    def ask_for_baseline(self, state: SuiteState) -> None:
+        from punica_evals_tui.panel.dialogs.basic import Confirm
+
         if state.setup.some_cases:
-            raise bad("A trial of some cases can't be the baseline", "W runs the whole suite.")
-        make_baseline(self.results.bench, [state])
-        self.facts.outdate()
-        self.changed()
-        self.tell(f"The baseline of {state.id} is now {run_name(state)} ({figures.verdict_word(state.result)[0]}).")
+            raise bad("A trial of some cases can't be the baseline", "Run the whole suite first.")
+        if state.result.passed or state.status != "completed":
+            self._make_baseline(state)
+            return
+        after = "Later runs would be compared with it, so what it broke would no longer show."
+        about = lines(plain(state.result.reason, "red"), plain(after))
+        agree = partial(self._make_baseline, state)
+        self.panel.open(Confirm("This run failed. Make it the baseline?", about, "makes it the baseline", agree))
 
-    @key("X", "Discard the pending note", when=lambda app: app.notes)
-    def discard_note(self) -> None:
-        self.tell(f"Discarded the note: {self.notes.popitem()[1].text}")
-        self.changed()
+    def _make_baseline(self, state: SuiteState) -> None:
+        from punica_evals_tui.operations.history import make_baseline
+        from punica_evals_tui.operations.undoing import recording
 
-    @key("i", "Create the starter", Group.PANEL, "Create the starter", when=lambda app: not app.has_evals_file)
-    def create_plain_starter(self) -> None:
-        self.create_starter(None)
-
-    @key("i", "Add a starter of another kind", Group.PANEL, when=lambda app: len(app.screen_stack) == 1)
-    def choose_starter(self) -> None:
-        from punica_evals_tui.panel.dialogs.choice import Choice, Option
-
-        kinds = enumerate(KINDS.items(), 1)
-        options = [Option(str(n), kind, partial(self.create_starter, kind), about) for n, (kind, about) in kinds]
-        self.open(Choice("Add a starter to this workspace", options))
-
-    def create_starter(self, kind: str | None) -> None:
-        from punica_evals_tui.operations.starting import create_starter
-
-        started = create_starter(self.results.root, kind)
-        self.reload()
-        if kind in self.results.runs:
-            self.show_in_tree(kind)
-        if started.notes:
-            self.tell(" ".join(started.notes))
+        results = self.panel.results
+        if (file := results.workspace.baseline_file) is None:
+            raise bad("A baseline needs a workspace", "i makes one.")
+        with recording(results.root, file.path) as edits:
+            make_baseline(results.bench, [state])
+        self.panel.moved_baselines.add(state.id)
+        self.panel.wrote_files("moved the baseline", edits)
+        word, _ = figures.verdict_word(state.result)
+        self.panel.tell(f"The baseline of {state.id} is now {run_name(state)} ({word}).")

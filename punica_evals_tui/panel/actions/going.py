@@ -1,96 +1,92 @@
-"""The keys that open other screens. Each is imported when it is first opened, so that the panel starts sooner."""
+"""The keys that open the list with a filter, or something to read. Each imports it when it is first pressed."""
 
-from collections.abc import Callable
 from functools import partial
 
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.datatypes.errors import bad
-from punica_evals_tui.panel.actions.base import Selecting, on_case, on_run, on_suite
-from punica_evals_tui.panel.bindings import Group, key
+from punica_evals_tui.display.layout import spaced
+from punica_evals_tui.panel.actions.editing import Editing
+from punica_evals_tui.panel.actions.selection import Keys
 from punica_evals_tui.panel.inspection import Inspection
-from punica_evals_tui.panel.screens.base import PanelScreen
-from punica_evals_tui.panel.screens.browser import Browser
+from punica_evals_tui.panel.keys import Group, key
+from punica_evals_tui.panel.listings import Awaiting, RunCases
 
 
-def _figures_have(name: str) -> Callable[[Selecting], object]:
-    def check(app: Selecting) -> object:
-        inspection = app.view.inspection
-        states = (inspection.later, inspection.state) if inspection else ()
-        return any(state and getattr(state.figures, name) for state in states)
-
-    return check
-
-
-class GoingKeys(Selecting):
+class Going(Keys):
     """Esc leads back from each."""
 
-    def go(self, screen: PanelScreen) -> None:
-        """It takes the place of a screen of its own kind, so that pressing a key twice doesn't pile them up."""
-        if type(self.view) is type(screen):
-            self.close()
-        self.open(screen)
+    def list_cases(self, suite_id: str, *terms: str) -> None:
+        self.open_list(RunCases(self.panel, suite_id), " ".join(filter(None, terms)))
 
-    @key("z", "Read the answer on the whole screen", short="Read", when=on_case)
-    def read(self) -> None:
-        from punica_evals_tui.panel.screens.reader import Reader
+    def _list_here(self, *terms: str) -> None:
+        """The cases of the run that is looked at."""
+        self.list_cases(self.inspection.suite_id, self.run_terms(), *terms)
 
-        if not isinstance(self.view, Browser) or not self.view.answers():
-            raise bad("There is no answer here to read")
-        self.open(Reader(self.view))
-
-    @key("g", "The regressed and flaky cases", Group.GO, "Regressed", when=on_run)
+    @key("g", "The cases that regressed", Group.GO, "Regressed", when=Keys.on_run)
     def open_regressed(self) -> None:
-        from punica_evals_tui.panel.screens.cases import RegressedScreen
+        self._list_here("is:regressed")
 
-        self.go(RegressedScreen(self.selected()))
+    @key("F", "The kinds of failure, and the checks' tables", Group.GO, "Failures", when=Keys.on_run)
+    def open_failures(self) -> None:
+        from punica_evals_tui.panel.dialogs.failures import Failures
 
-    @key("w", "The whole report", Group.GO, "Report", when=on_run)
-    def open_report(self) -> None:
-        from punica_evals_tui.panel.screens.report import ReportScreen
+        if cases := self.inspection.cases:
+            self.panel.open(Failures(cases, self._list_here))
 
-        inspection = self.selected()
-        self.go(ReportScreen(inspection, "two runs" if inspection.against else "report", partial(_report, inspection)))
-
-    @key("h", "History, and comparing runs", Group.GO, "History", when=on_suite)
-    def open_history(self) -> None:
-        from punica_evals_tui.panel.screens.history import HistoryScreen
-
-        self.go(HistoryScreen(self.selected().suite_id, self.selected().run_id))
-
-    @key("v", "The cases by variants", Group.GO, "Variants", when=_figures_have("variants"))
-    def open_variants(self) -> None:
-        from punica_evals_tui.panel.screens.variants import VariantsScreen
-
-        self.go(VariantsScreen(self.selected()))
-
-    @key("#", "The engines' tables, such as confusion", Group.GO, "Tables", when=_figures_have("tables"))
-    def open_tables(self) -> None:
-        from punica_evals_tui.panel.screens.tables import TablesScreen
-
-        self.go(TablesScreen(self.selected()))
-
-    @key("t", "Engines against people", Group.GO, when=on_run)
-    def open_agreement(self) -> None:
-        from punica_evals_tui.panel.screens.agreement import AgreementScreen
-
-        self.go(AgreementScreen(self.selected()))
-
-    @key("a", "Awaiting a person", Group.GO, "Awaiting", when=lambda app: app.results.runs)
+    @key("a", "Awaiting a person", Group.GO, "Awaiting", when=lambda keys: keys.panel.results.runs)
     def open_awaiting(self) -> None:
-        from punica_evals_tui.panel.screens.awaiting import AwaitingScreen
+        self.open_list(Awaiting(self.panel))
 
-        if not isinstance(self.view, AwaitingScreen):
-            self.open(AwaitingScreen())
+    @key("", "Give a second opinion, without seeing others' verdicts", Group.GO, when=Keys.on_run)
+    def open_second_opinion(self) -> None:
+        self.open_list(Awaiting(self.panel), "for:me")
+
+    @key("h", "History, and comparing runs", Group.GO, when=Keys.on_run)
+    def open_history(self) -> None:
+        from punica_evals_tui.panel.dialogs.history import History
+
+        suite_id, editing = self.inspection.suite_id, Editing(self.panel, self.home)
+        show = partial(self.list_cases, suite_id)
+        self.panel.open(
+            History(suite_id, self.inspection.run_id, show, editing.ask_for_baseline, editing.ask_for_label)
+        )
+
+    def with_variants(self) -> str | None:
+        """The id of the latest run that has any."""
+        states = (self.inspection.later, self.inspection.state) if self.on_suite() else ()
+        return next((state.header.id for state in states if state and state.setup.variants), None)
+
+    @key("", "The cases on which the variants differ", Group.GO, when=with_variants)
+    def open_variants(self) -> None:
+        self.list_cases(self.inspection.suite_id, f"run:{self.with_variants()}", "is:disputed")
+
+    @key("", "The whole report", Group.GO, when=Keys.on_run)
+    def open_report(self) -> None:
+        from punica_evals_tui.panel.dialogs.basic import Page
+
+        self.panel.open(Page(f"Report of {self.inspection.suite_id}", partial(_report, self.inspection)))
+
+    @key("", "How often the checks agree with people", Group.GO, when=Keys.on_finished_run)
+    def open_agreement(self) -> None:
+        from punica_evals_tui.display.people import agreement_report
+        from punica_evals_tui.operations.people import peoples_agreement
+        from punica_evals_tui.panel.dialogs.basic import Page
+
+        state = self.state
+        advice = Text("The filter is:overruled lists the cases where a person and the checks differ.", "dim")
+        page = spaced([agreement_report(state.agreement(), peoples_agreement(state), state.result), advice])
+        self.panel.open(Page("How often the checks agree with people", lambda _: page))
 
 
 def _report(inspection: Inspection, width: int) -> RenderableType:
     from punica_evals_tui.display import past
+    from punica_evals_tui.display.evidence import Evidence
     from punica_evals_tui.display.reports import terminal
 
-    if (state := inspection.state) is None:
+    cases, result = inspection.cases, inspection.result
+    if cases is None or result is None:
         return Text("This run is no longer here.", "dim")
-    if inspection.against:
-        return past.comparison(inspection.against, state, inspection.figures)
-    return terminal.suite_report(state.result, width, whole=True)
+    if cases.is_comparison and cases.before:
+        return past.comparison(cases.before, cases.state, result, width)
+    return terminal.suite_report(result, width, Evidence.of(cases, result), whole=True)

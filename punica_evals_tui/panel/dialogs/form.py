@@ -9,16 +9,15 @@ from textual.containers import HorizontalGroup
 from textual.widgets import Static
 
 from punica_evals_tui.display.text import line, plain, shorten
-from punica_evals_tui.panel.bindings import Group, key
-from punica_evals_tui.panel.dialogs.base import Dialog
+from punica_evals_tui.panel.dialogs.basic import Dialog
 from punica_evals_tui.panel.input_loop import REPORTED
-from punica_evals_tui.panel.widgets.field import Field
-from punica_evals_tui.panel.widgets.label import Label
-from punica_evals_tui.panel.widgets.row_list import RowList
+from punica_evals_tui.panel.keys import Group, key
+from punica_evals_tui.panel.widgets.choices import Options
+from punica_evals_tui.panel.widgets.parts import Field, Label
 
 # The border, the outcome and the space around it.
 _OTHER_LINES = 8
-_NAME_WIDTH = 10
+_NAME_WIDTH = 12
 
 
 @dataclass(eq=False)
@@ -29,66 +28,79 @@ class Switch:
     remark: str = ""
     on: bool = False
 
+    def line(self) -> Text:
+        box = ("[x] ", "bold green") if self.on else ("[ ] ", "dim")
+        return Text.assemble(box, line(self.title), "  ", line(self.remark, "dim"))
+
 
 class Form(Dialog):
     """The arrows and Tab go from one field or switch to the next."""
 
     def __init__(self, title: str, verb: str, fields: Mapping[str, Field], switches: Sequence[Switch] = ()) -> None:
-        super().__init__(title, f"↑↓ moves · {'Space ticks · ' if switches else ''}Enter {verb} · Esc cancels")
-        self.outcome = Label(id="outcome")
-        self._fields, self._switches = dict(fields), switches
-        self._rows: RowList[Switch] = RowList(self._draw_switch, lambda _: self._switch_clicked(), id="switches")
+        super().__init__(title, f"Tab moves · {'Space ticks · ' if switches else ''}Enter {verb} · Esc cancels")
+        self._names, self._fields, self._switches = list(fields), list(fields.values()), switches
+        self._list = Options([switch.line() for switch in switches], self._switch_clicked)
+        self._outcome = Label(id="outcome")
         self._at = 0
         # Why Enter was refused, until something is changed.
-        self.refusal: Text | None = None
+        self._refusal: Text | None = None
+        for field in self._fields:
+            field.when_clicked = self.go_to
 
-    def submit(self) -> None:
+    def outcome(self) -> Text:
+        """What Enter would do. An error that it raises shows in its place."""
+        raise NotImplementedError
+
+    def submit(self) -> object:
         """Act on the form. An error that it raises is shown in the form, which stays open."""
         raise NotImplementedError
 
     @property
-    def field(self) -> Field | None:
-        return list(self._fields.values())[self._at] if self._at < len(self._fields) else None
+    def cursor(self) -> Field | Options:
+        return self._fields[self._at] if self._at < len(self._fields) else self._list
 
     def body(self) -> ComposeResult:
-        for name, field in self._fields.items():
+        for name, field in zip(self._names, self._fields, strict=True):
             yield HorizontalGroup(Static(shorten(name, _NAME_WIDTH), markup=False, classes="name"), field)
-        yield from (self._rows, self.outcome)
+        yield from (self._list, self._outcome)
 
     def redraw(self) -> None:
         room = max(self.app.size.height - len(self._fields) - _OTHER_LINES, 1)
-        self._rows.styles.height = min(len(self._switches), room)
-        self._rows.display = bool(self._switches)
-        self._rows.show(self._switches)
-        self._rows.move(self._at - len(self._fields) - self._rows.cursor)
-        self._rows.activate(self.field is None)
+        self._list.styles.height = min(len(self._switches), room)
+        self._list.display = bool(self._switches)
+        self._list.highlighted = self._at - len(self._fields) if self.cursor is self._list else None
+        try:
+            self._outcome.show(self._refusal or self.outcome())
+        except REPORTED as error:
+            self._outcome.show(plain(str(error), "yellow"))
 
     def typed(self) -> None:
-        self.refusal = None
+        self._refusal = None
 
-    def field_clicked(self, field: Field) -> None:
-        self._at = list(self._fields.values()).index(field)
+    def move(self, lines: int) -> None:
+        self._at = (self._at + (1 if lines > 0 else -1)) % (len(self._fields) + len(self._switches))
 
-    def _draw_switch(self, switch: Switch, width: int) -> Text:
-        box = ("[x] ", "bold green") if switch.on else ("[ ] ", "dim")
-        return Text.assemble(box, line(switch.title), "  ", line(switch.remark, "dim"))
+    def go_to(self, field: Field) -> None:
+        self._at = self._fields.index(field)
 
     def _switch_clicked(self) -> None:
-        self._at = len(self._fields) + self._rows.cursor
+        self._at = len(self._fields) + (self._list.highlighted or 0)
         self.tick()
 
-    @key("down tab j", "Next", Group.MOVE)
+    @key("tab", "Next", Group.MOVE)
     def next_entry(self) -> None:
-        self._at = (self._at + 1) % (len(self._fields) + len(self._switches))
+        self.move(1)
 
-    @key("up shift+tab k", "Previous", Group.MOVE)
+    @key("shift+tab", "Previous", Group.MOVE)
     def previous_entry(self) -> None:
-        self._at = (self._at - 1) % (len(self._fields) + len(self._switches))
+        self.move(-1)
 
-    @key("space x", "Tick or untick", when=lambda form: form.field is None)
+    @key("space x", "Tick or untick", when=lambda form: isinstance(form.cursor, Options))
     def tick(self) -> None:
-        switch = self._switches[self._at - len(self._fields)]
+        index = self._at - len(self._fields)
+        switch = self._switches[index]
         switch.on = not switch.on
+        self._list.replace_option_prompt_at_index(index, switch.line())
         self.typed()
 
     @key("enter", "Go ahead")
@@ -96,4 +108,4 @@ class Form(Dialog):
         try:
             self.submit()
         except REPORTED as error:
-            self.refusal = plain(str(error), "red")
+            self._refusal = plain(str(error), "red")

@@ -1,20 +1,25 @@
 """Type a few letters to find an action, a suite, a case or a run."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import ends, line
-from punica_evals_tui.panel.bindings import Group, key
-from punica_evals_tui.panel.dialogs.base import Dialog
-from punica_evals_tui.panel.moving import Moving
-from punica_evals_tui.panel.widgets.bar import KEY_STYLE
-from punica_evals_tui.panel.widgets.field import Field
-from punica_evals_tui.panel.widgets.row_list import RowList
+from punica_evals_tui.panel.actions.going import Going
+from punica_evals_tui.panel.dialogs.basic import Dialog
+from punica_evals_tui.panel.keys import Group, key
+from punica_evals_tui.panel.pages.rows import question_line
+from punica_evals_tui.panel.widgets.choices import Options
+from punica_evals_tui.panel.widgets.parts import KEY_STYLE, Field
 
-_MOST_LINES = 16
+_MOST_LINES, _MOST_CASES, _MOST_RUNS = 16, 50, 200
+_WIDEST = 90
 
 
 class Entry(NamedTuple):
@@ -25,6 +30,14 @@ class Entry(NamedTuple):
     action: Callable[[], object]
     remark: str = ""
     key: str = ""
+
+
+class _Searched(NamedTuple):
+    """A case, with the text in which a query's words are looked for."""
+
+    text: str
+    suite_id: str
+    case: Case
 
 
 def ranked(entries: Iterable[Entry], query: str) -> list[Entry]:
@@ -40,41 +53,79 @@ def ranked(entries: Iterable[Entry], query: str) -> list[Entry]:
     return sorted(found, key=rank)
 
 
-class Palette(Dialog, Moving):
-    """`find` gives the entries that may match a query; the palette ranks them."""
+class Palette(Dialog):
+    """It offers the actions that applied when it was opened."""
 
-    def __init__(self, find: Callable[[str], Iterable[Entry]]) -> None:
-        super().__init__("Go anywhere", "")
-        self._find = find
-        self._field = Field(placeholder="an action, a suite, a case or a run")
-        self._rows: RowList[Entry] = RowList(self._draw_entry, lambda _: self.pick(), id="found")
+    def __init__(self, going: Going, set_theme: Callable[[str], None]) -> None:
+        super().__init__("Go anywhere", "Enter picks · Esc closes")
+        self._going, self._set_theme = going, set_theme
+        self._actions = [action for action in going.panel.actions() if action.binding.group is not Group.MOVE]
+        self._field, self._list = Field(placeholder="an action, a suite, a case or a run"), Options([], self.pick)
         self._query: str | None = None
+        self.found: list[Entry] = []
 
     @property
-    def field(self) -> Field:
+    def cursor(self) -> Field:
         return self._field
 
-    @property
-    def mover(self) -> RowList[Entry]:
-        return self._rows
+    def move(self, lines: int) -> None:
+        self._list.move(lines)
 
     def body(self) -> ComposeResult:
-        yield from (self._field, self._rows)
+        yield from (self._field, self._list)
 
     def redraw(self) -> None:
-        self._rows.styles.height = max(min(self.app.size.height - 8, _MOST_LINES), 1)
+        self._list.styles.height = max(min(self.app.size.height - 8, _MOST_LINES), 1)
         if self._query != (query := self._field.text):
-            self._query, found = query, ranked(self._find(query), query)
-            self._rows.show(found, found[0] if found else None)
-        self.retitle("Go anywhere", f"{self._rows.position} · Enter picks · Esc closes")
+            self._query, self.found = query, ranked(self._entries(query), query)
+            self._list.show([self._line(entry) for entry in self.found])
 
-    def _draw_entry(self, entry: Entry, width: int) -> Text:
+    def _line(self, entry: Entry) -> Text:
         left = Text.assemble((f"{entry.kind:<7}", "dim"), line(entry.title), "  ", line(entry.remark, "dim"))
-        return ends(left, Text(entry.key, KEY_STYLE), width)
+        return ends(left, Text(entry.key, KEY_STYLE), min(self.app.size.width, _WIDEST) - 5)
 
-    @key("enter", "Pick this one", when=lambda palette: palette._rows.items)
+    def _entries(self, query: str) -> Iterator[Entry]:
+        yield from (Entry("action", action.binding.title, action, key=action.key) for action in self._actions)
+        for name, runs in self.panel.results.runs.items():
+            yield Entry("suite", name, partial(self._going.go_home, name), runs.whole.setup.name if runs.whole else "")
+        if query:
+            yield from self._cases(query)
+            yield from self._runs
+            yield from (Entry("theme", name, partial(self._set_theme, name)) for name in self.app.available_themes)
+
+    @cached_property
+    def _all_cases(self) -> list[_Searched]:
+        return [
+            _Searched(f"case {suite.id} {case.id} {as_text(case.input)[:200]}".casefold(), suite.id, case)
+            for suite in filter(None, map(self.panel.suite, self.panel.results.runs))
+            for case in suite.dataset.cases.values()
+        ]
+
+    def _cases(self, query: str) -> Iterator[Entry]:
+        found = self._all_cases
+        for word in query.casefold().split():
+            found = [one for one in found if word in one.text]
+        for _, suite_id, case in sorted(found, key=lambda one: one.case.id != query)[:_MOST_CASES]:
+            show = partial(self._going.go_home, suite_id, case.id)
+            yield Entry("case", case.id, show, f"{suite_id} · {question_line(case)}")
+
+    @cached_property
+    def _runs(self) -> list[Entry]:
+        return [
+            Entry(
+                "trial" if header.options.partial else "run",
+                header.label or header.id,
+                partial(self._going.list_cases, suite.id, f"run:{header.id}"),
+                " · ".join(filter(None, (suite.id, figures.ago(header.started_at), header.label and header.id))),
+            )
+            for header in self.panel.results.bench.recent_runs(_MOST_RUNS)
+            for suite in header.suites
+            if suite.id in self.panel.results.runs
+        ]
+
+    @key("enter", "Pick this one", when=lambda palette: palette.found)
     def pick(self) -> object:
-        return self.finish(self._rows.items[self._rows.cursor].action)
+        return self.finish(self.found[self._list.highlighted or 0].action)
 
     @key("ctrl+n tab", "Down", Group.MOVE)
     def next_entry(self) -> None:

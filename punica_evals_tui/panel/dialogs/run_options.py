@@ -5,23 +5,25 @@ from functools import partial
 
 from rich.text import Text
 
-from punica_evals_tui.datatypes.errors import BadInput, bad, count
+from punica_evals_tui.datatypes.errors import bad, count
 from punica_evals_tui.datatypes.runs import RunOptions, checked_options
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import lines, plain, shorten
-from punica_evals_tui.operations.orders import Ended
 from punica_evals_tui.operations.results import Suite
+from punica_evals_tui.operations.worker import Ended, Forecast, Order
 from punica_evals_tui.panel.dialogs.form import Form, Switch
-from punica_evals_tui.panel.shell import Shell
-from punica_evals_tui.panel.widgets.field import Field
+from punica_evals_tui.panel.run_queue import Job
+from punica_evals_tui.panel.session import Session
+from punica_evals_tui.panel.widgets.parts import Field
 
 
 class RunOptionsForm(Form):
     """`cases` are those that are selected, which a switch limits the run to."""
 
-    def __init__(self, panel: Shell, suite: Suite, cases: Sequence[str], start: Callable[[RunOptions], None]) -> None:
-        self._panel, self._suite, self._cases, self._start = panel, suite, tuple(cases), start
-        self._counted: RunOptions | None = None
+    def __init__(self, panel: Session, suite: Suite, cases: Sequence[str], start: Callable[..., None]) -> None:
+        self._suite, self._cases, self._start = suite, tuple(cases), start
+        self._counting: RunOptions | None = None
+        self._counted: Ended | None = None
         self._samples = Field(placeholder=f"{suite.config.samples} for each case")
         self._model = Field(placeholder="the suite's own; or a profile, or a model's name")
         self._others = Field(placeholder="other models to compare it with, between commas")
@@ -38,7 +40,9 @@ class RunOptionsForm(Form):
         self._failed = Switch("Only the failed and regressed cases")
         self._reuse = Switch("Reuse", "the last whole run's answers, where nothing changed")
         self._stop_early = Switch("Stop early", "once the suite is sure to fail")
-        switches = [*self._variants.values(), *self._profiles.values(), *[self._selected] * bool(cases)]
+        switches = [*self._variants.values(), *self._profiles.values()]
+        if cases:
+            switches.append(self._selected)
         fields = {"Samples": self._samples, "Model": self._model, "Against": self._others, "Label": self._label}
         super().__init__(f"Run {suite.id}", "runs", fields, [*switches, self._failed, self._reuse, self._stop_early])
 
@@ -58,43 +62,44 @@ class RunOptionsForm(Form):
             label=self._label.text or None,
         )
 
-    def redraw(self) -> None:
-        super().redraw()
-        try:
-            options = self._options().model_copy(update={"label": None})
-        except BadInput as error:
-            self.outcome.show(plain(str(error), "red"))
-            return
-        if options != self._counted:
-            self._counted = options
-            self._panel.facts.outdate("forecast")
-        found = self._panel.facts.get("forecast", partial(self._forecast, options))
-        is_current = found is not None and found[:2] == (self, options)
-        self.outcome.show(self.refusal or (found[2] if found and is_current else Text("Counting…", "dim")))
+    def outcome(self) -> Text:
+        options = self._options().model_copy(update={"label": None})
+        if options != self._counting:
+            self._counting, self._counted = options, None
+            order = Order("check", [self._suite.source], options)
+            self.panel.counting.waiting.clear()
+            self.panel.counting.add(Job(order, then=partial(self._take_count, options)))
+        if (counted := self._counted) is None:
+            return Text("Counting…", "dim")
+        if counted.forecast is None:
+            return plain("\n".join(map(str, counted.problems[:1])), "red")
+        if not counted.forecast.cases:
+            return Text("No case failed in the last whole run, so nothing would run.", "yellow")
+        kind = "A trial: the suite keeps its verdict and its baseline." if options.partial else "A whole run."
+        return lines(
+            Text("At most " if options.stop_early else "") + forecast_text(counted.forecast), Text(kind, "dim")
+        )
 
-    def _forecast(self, options: RunOptions) -> tuple["RunOptionsForm", RunOptions, Text]:
-        return self, options, _describe(self._panel.runs.check(self._suite.source, options), options)
+    def _take_count(self, options: RunOptions, ended: Ended) -> None:
+        if options == self._counting:
+            self._counted = ended
 
     def submit(self) -> None:
-        self._start(self._options())
-        self.loop.close()
+        # One who has seen the cost here is not asked again.
+        self._start(self._options(), agreed=self._counted is not None)
+        self.panel.close()
 
 
 def _ticked(switches: dict[str, Switch]) -> tuple[str, ...]:
     return tuple(name for name, switch in switches.items() if switch.on)
 
 
-def _describe(checked: Ended, options: RunOptions) -> Text:
-    if checked.problems:
-        return plain(str(checked.problems[0]), "red")
-    if not checked.forecasts:
-        return Text("No case failed in the last whole run, so nothing would run.", "yellow")
-    estimate = checked.forecasts[0]
-    cost = "cost unknown" if estimate.cost_usd is None else f"about {figures.money(estimate.cost_usd)}"
-    size = f"{count(estimate.cases, 'case')} x {estimate.samples}"
-    size += f" x {estimate.targets} targets" * (estimate.targets > 1)
-    size += f", {estimate.reused:,} reused" * bool(estimate.reused)
-    size += f", and {count(estimate.engine_model_calls, 'call')} by engines" * bool(estimate.engine_model_calls)
-    kind = "A trial: the suite keeps its verdict and its baseline." if options.partial else "A whole run."
-    calls = ("at most " if options.stop_early else "") + count(estimate.calls, "call")
-    return lines(Text.assemble((f"{calls}, {cost}", "bold"), (f"  {size}", "dim")), Text(kind, "dim"))
+def forecast_text(forecast: Forecast) -> Text:
+    cost = "cost unknown" if forecast.cost_usd is None else f"about {figures.money(forecast.cost_usd)}"
+    size = [count(forecast.cases, "case")]
+    if forecast.reused:
+        size.append(f"{count(forecast.reused, 'answer')} reused")
+    if forecast.check_calls:
+        size.append(f"{forecast.check_calls:,} of the calls by checks")
+    calls = count(forecast.calls + forecast.check_calls, "call")
+    return Text.assemble((f"{calls}, {cost}", "bold"), (f"  {', '.join(size)}", "dim"))

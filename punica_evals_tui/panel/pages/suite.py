@@ -1,165 +1,231 @@
-"""One suite on one page: the verdict, the metrics, what was changed and which cases to read."""
+"""One suite on one page: the verdict, the metrics, what was changed, and the kinds of failure."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
 
 from rich.console import RenderableType
-from rich.style import Style
 from rich.text import Text
 
-from punica_evals_tui.datatypes.errors import count, some
-from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.errors import count
+from punica_evals_tui.datatypes.results import Metric, SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.answers import label, preview
-from punica_evals_tui.display.layout import Clipped, spaced, stack
-from punica_evals_tui.display.metrics import category_grid, reliability_grid
+from punica_evals_tui.display.figures import number
+from punica_evals_tui.display.layout import Deferred, spaced, stack
+from punica_evals_tui.display.metrics import (
+    category_grids,
+    change_cell,
+    mean_cell,
+    needs_attention,
+    reliability_grid,
+    shown_metrics,
+)
 from punica_evals_tui.display.reports import terminal
-from punica_evals_tui.display.tables import table
-from punica_evals_tui.display.text import fitted, line, lines, plain
+from punica_evals_tui.display.tables import Cell, Grid, table
+from punica_evals_tui.display.text import fitted, line, lines, plain, shorten
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages import runs
-from punica_evals_tui.panel.pages.case_rows import CaseRows, id_cell, id_width
-from punica_evals_tui.panel.pages.metrics import MetricTable, shown_first
+from punica_evals_tui.panel.pages.rows import CaseRows, id_cell, id_width
+from punica_evals_tui.panel.widgets.parts import hint
 
-Part = Literal["metrics", "regressed"]
 _ROOMY_FROM = 30
-
-
-class Pick(NamedTuple):
-    """A row of one of the page's two lists."""
-
-    part: Part
-    row: int
+_TREND_RUNS = 8
+_LONGEST_NAME = 28
+_BAR = " "
+# Left out in this order where the table is too wide.
+_SPARE_COLUMNS = ("95% interval", _BAR, "Trend", "Baseline")
+_LEGEND = "● mean  ━ 95% interval  ◇ baseline  ◆ both  │ threshold"
 
 
 class SuitePage:
-    """Made anew whenever the suite, the selected row or the room changes."""
+    """Made anew whenever the suite, the data or the room changes."""
 
     def __init__(self, inspection: Inspection, width: int, height: int) -> None:
         self._inspection, self._panel = inspection, inspection.panel
         self._width, self._height, self._roomy = width, height, height >= _ROOMY_FROM
-        later = inspection.later
         # A whole run in progress fills the table. Any other later run stays beside the last whole one.
-        self.state = later if later and later.live and not later.header.options.partial else inspection.state
+        later = inspection.later
+        is_filling = later and later.live and not later.header.options.partial
+        self._state = later if is_filling else inspection.state
+        self._result = self._state.figures if self._state and self._state.live else inspection.result
+        self.metric_names = self._ordered_metrics()
 
-    def listed(self, part: Part) -> list[str]:
-        """The names of the metrics, or the ids of the regressed cases."""
-        if self.state is None:
+    def _ordered_metrics(self) -> list[str]:
+        """Those that miss a threshold or got worse come first, but rows hold still while they fill."""
+        if (result := self._result) is None or self._state is None:
             return []
-        result = self.state.figures
-        if part == "metrics":
-            return list(result.metrics) if self.state.live else shown_first(result)
-        return [drop.case_id for drop in findings.regressions(result)]
+        if self._state.live:
+            return list(result.metrics)
+        return sorted(shown_metrics(result, None), key=lambda name: not needs_attention(result.metrics[name]))
 
-    def content(self, selected: Pick | None) -> RenderableType:
-        inspection, state = self._inspection, self.state
+    # Above the table
+
+    def head(self) -> Text:
+        inspection, state, result = self._inspection, self._state, self._result
         later = runs.later_run(inspection, self._width)
-        if state is None:
-            return self._before_any_run(later)
-        judged = inspection.state if inspection.state and not inspection.state.live else None
-        stale = runs.staleness(self._panel, judged, "r runs it again") if judged and not later else None
-        head = stack(self._title(state), Clipped(self._verdict(judged), 6) if judged else None, stale, later)
-        live = next((run for run in (inspection.later, state) if run and run.live), None)
-        board = self._leaderboard(inspection.later) or self._leaderboard(state)
-        if live is state:
-            return spaced([head, board or self._metrics(state, selected), self._latest(state)])
-        parts = [self._metrics(state, selected), self._changes(state.figures), self._regressed(selected)]
-        return spaced([head, board, self._latest(live) if live else None, *parts, *self._notes(state)])
+        if state is None or result is None:
+            invitation = Text("Not run yet. ") + hint("r runs it", "o shows the cost first")
+            return lines(line(inspection.suite_id, "bold"), later or invitation)
+        model = findings.model_of(result).rpartition("/")[2]
+        about = " · ".join(filter(None, (model, figures.ago(state.header.started_at), runs.run_name(state))))
+        title = fitted(line(result.name or state.id, "bold") + line(f"  {about}", "dim"), self._width)
+        if state.live:
+            last = inspection.result if inspection.state is not state else None
+            before = Text.assemble(("The last whole run: ", "dim"), figures.verdict_word(last)) if last else None
+            return lines(title, before, later)
+        verdict = runs.verdict(state, result)
+        verdict.truncate(self._width * (5 if self._roomy else 3) - 16, overflow="ellipsis")
+        stale = None if later else runs.staleness(self._panel, state, "r runs it again")
+        compared = self._with_variants()
+        recommendation = plain(compared.recommendation, "bold") if compared and compared.recommendation else None
+        first = plain(findings.check_changed_note(result) or "", "bold yellow") or None
+        return lines(title, first, verdict, self._baseline(state, result), recommendation, stale, later)
 
-    def _title(self, state: SuiteState) -> Text:
-        result = state.figures
-        model = str(result.target.get("model") or result.target.get("id", "")).rpartition("/")[2]
-        about = " · ".join(filter(None, (runs.run_name(state), figures.ago(state.header.started_at), model)))
-        return fitted(Text.assemble(line(result.name or state.id, "bold"), "  ", line(about, "dim")), self._width)
+    def _baseline(self, state: SuiteState, result: SuiteResult) -> Text | None:
+        """What the run did to the baseline, unless that has moved since."""
+        if not state.is_whole:
+            return None
+        baseline_id, figures = self._panel.baseline_of(state.id), state.figures
+        then = state.header.id if figures.baseline_updated else figures.baseline_run_id
+        if baseline_id not in (None, then) or state.id in self._panel.moved_baselines:
+            said = "This run is the baseline." if baseline_id == state.header.id else f"The baseline is {baseline_id}."
+            return Text(said if baseline_id else "There is no baseline yet.", "dim")
+        if worse := findings.worse_baseline_note(result, "h, then b on that run"):
+            return plain(worse, "yellow")
+        step = "B finds the change that broke it" if findings.blame_advice(result) else "b moves it here"
+        is_baseline = then == state.header.id and not findings.blame_advice(result)
+        return plain(f"{findings.baseline_state(result)} ", "dim") + hint("" if is_baseline else step)
 
-    def _verdict(self, state: SuiteState) -> Text:
-        if state is not self.state:
-            word, colour = figures.verdict_word(state.result)
-            return Text.assemble(("The last whole run: ", "dim"), (word, colour))
-        return runs.verdict(state, stale=bool(self._inspection.later and self._panel.stale(state)))
+    def _with_variants(self) -> SuiteResult | None:
+        """The latest run that compared variants."""
+        for state in (self._inspection.later, self._state):
+            if state and state.setup.variants:
+                return state.figures if state.live else state.result
+        return None
 
-    def _leaderboard(self, state: SuiteState | None) -> Text | None:
-        if state is None or not state.figures.variants:
+    # The table
+
+    @property
+    def metric_rows(self) -> int:
+        """Few, where there is more to say under them."""
+        result = self._result
+        is_crowded = result and (result.drops or result.changes or self._with_variants())
+        return min(len(self.metric_names), self._height // (8 if is_crowded else 4))
+
+    def metric_grid(self) -> Grid:
+        if (result := self._result) is None:
+            return Grid([], [])
+        whole = [run for run in self._panel.history(result.id) if run.status == "completed" and not run.partial]
+        earlier = whole[:_TREND_RUNS][::-1]
+        hidden = len(self.metric_names) - self.metric_rows
+        title = f"Metric (Tab: {hidden:,} more)" if hidden else "Metric"
+        grid = Grid(
+            [title, "Mean", "95% interval", _BAR, "Must be", "Baseline", "Change", "Trend"],
+            [self._metric_row(name, result.metrics[name], earlier) for name in self.metric_names],
+        )
+        if all(metric.baseline is None for metric in result.metrics.values()):
+            grid = grid.without("Baseline", "Change")
+        return (grid if earlier[1:] else grid.without("Trend")).within(self._width - 2, *_SPARE_COLUMNS)
+
+    def _metric_row(self, name: str, metric: Metric, earlier: Sequence[SuiteResult]) -> list[Cell]:
+        means = [run.metrics[name].mean if name in run.metrics else None for run in earlier]
+        failed_calls = metric.failed_calls and metric.gated and metric.worst is not None
+        delta = Text(f"{number(metric.delta, signed=True):>5} ", "" if metric.delta else "dim")
+        return [
+            Text(shorten(name, min(_LONGEST_NAME, self._width // 3)), "" if metric.gated else "dim"),
+            mean_cell(metric) + line(f" ({number(metric.worst)} with failed calls)" if failed_calls else "", "red"),
+            Text(figures.interval(metric), "dim"),
+            figures.interval_bar(metric, 13),
+            self._threshold(metric),
+            Text(number(metric.baseline), "dim"),
+            Text.assemble(delta, change_cell(metric)),
+            figures.sparkline(means),
+        ]
+
+    def _threshold(self, metric: Metric) -> Text:
+        bounds = [figures.threshold(metric.threshold)] if metric.threshold else []
+        if metric.checks:
+            bounds.append(f"+{len(metric.checks)} more" if bounds else count(len(metric.checks), "rule"))
+        is_known = metric.gated and metric.n and metric.met is not None
+        sign = figures.MARKS["pass" if metric.met else "fail"] if is_known else " "
+        return Text.assemble(sign, " ", line(" ".join(bounds)))
+
+    def about_metric(self, name: str) -> Text:
+        """Its further thresholds, and the figures that have no column."""
+        assert self._result is not None
+        metric, said = self._result.metrics[name], [Text(), label(name) + "  " + hint("Enter lists its worst cases")]
+        for check in metric.checks:
+            sign = figures.MARKS["missing" if check.met is None else "pass" if check.met else "fail"]
+            found = check.problem or ("skipped" if check.met is None else number(check.value))
+            said.append(Text.assemble(sign, line(f" {figures.threshold(check.threshold)}: {found}")))
+        if metric.mean is not None and not metric.summary:
+            said.append(Text(f"{count(metric.n, 'score')}; the mean is likely from {figures.interval(metric)}"))
+            spread = f"median {number(metric.p50)}, p95 {number(metric.p95)}, variance {number(metric.variance)}"
+            said.append(Text(f"{spread}, pass rate {number(metric.pass_rate)}", "dim"))
+        return lines(*said, line(findings.sensitivity(name, metric) or "") or None, Text(_LEGEND, "dim"))
+
+    # Under the table
+
+    def rest(self) -> RenderableType:
+        state, result = self._state, self._result
+        if state is None or result is None:
+            return stack(Text(" "), self._before_any_run())
+        live = next((run for run in (self._inspection.later, state) if run and run.live), None)
+        parts = [self._leaderboard(live is not None), self._latest(live) if live else None]
+        if live is not state:
+            parts += [self._changes(result), self._regressed(), Deferred(lambda: spaced(self._notes(result)))]
+        return stack(Text(" "), spaced(parts))
+
+    def _before_any_run(self) -> RenderableType | None:
+        if (suite := self._panel.suite(self._inspection.suite_id)) is None:
+            return None
+        config, cases = suite.config, sum(not case.skip for case in suite.dataset.cases.values())
+        size = count(cases, "case") if cases else "no case yet: + adds one"
+        if cases and config.target.kind != "recorded":
+            size += f" x {config.samples} = {count(cases * config.samples, 'call')}"
+        rules = config.rules()
+        bounds = [f"{name} {figures.threshold(bound)}" for name in rules.names for bound in rules.written_under(name)]
+        about = [
+            ("Target", self._panel.target_of(suite.id)),
+            ("Size", size),
+            ("Checks", ", ".join(engine.name for engine in config.engines) or "none: a person decides"),
+            *(("" if index else "Must be", bound) for index, bound in enumerate(bounds)),
+        ]
+        return table([], [[Text(name, "dim"), value] for name, value in about], "")
+
+    def _leaderboard(self, live: bool) -> Text | None:
+        if (result := self._with_variants()) is None:
             return None
         from punica_evals_tui.display.leaderboard import leaderboard
 
-        result = state.figures if state.live else state.result
-        return leaderboard(result, self._width, live=state.live, most=2 if self._roomy else 1, indent=" ")
-
-    def _before_any_run(self, starting: Text | None) -> RenderableType:
-        invitation = starting or Text("Not run yet. ") + runs.hint("r runs it", "o shows the cost first")
-        if (suite := self._panel.suite(self._inspection.suite_id)) is None:
-            return stack(line(self._inspection.suite_id, "bold"), invitation)
-        config, cases = suite.config, [case for case in suite.dataset.cases.values() if not case.skip]
-        size = f"{count(len(cases), 'case')} x {config.samples} = {count(len(cases) * config.samples, 'call')}"
-        rules, recorded = config.rules(), config.target.kind == "recorded"
-        bounds = [f"{name} {figures.threshold(bound)}" for name in rules.names for bound in rules.written_under(name)]
-        about = [
-            ("Target", "recorded answers" if recorded else config.target.id),
-            ("Size", count(len(cases), "case") if recorded else size),
-            ("Engines", ", ".join(engine.name for engine in config.engines) or "none"),
-            *(("" if index else "Gate", bound) for index, bound in enumerate(bounds)),
-        ]
-        facts = table([], [[Text(name, "dim"), value] for name, value in about], "")
-        return spaced([stack(line(suite.name or suite.id, "bold"), invitation), facts])
-
-    def _list(self, part: Part, draw: Callable[[str], Text], most: int, selected: Pick | None) -> list[Text]:
-        """As many rows as there is room for, around the selected one."""
-        names = self.listed(part)
-        at = selected.row if selected and selected.part == part else None
-        first = max(min((at or 0) - most + 2, len(names) - most), 0)
-        rows = []
-        for index, name in enumerate(names[first : first + most], first):
-            rows.append(Text.assemble(("▌", "magenta") if index == at else " ", fitted(draw(name), self._width - 1)))
-            rows[-1].stylize(Style(meta={"pick": (part, index)}, bold=index == at or None))
-        return rows
-
-    def _place(self, part: Part, most: int, selected: Pick | None) -> str:
-        total = len(self.listed(part))
-        if selected and selected.part == part:
-            return f"{selected.row + 1:,} of {total:,}"
-        return f"{most} of {total:,}" if total > most else ""
-
-    def _metrics(self, state: SuiteState, selected: Pick | None) -> RenderableType | None:
-        result, names = state.figures, self.listed("metrics")
-        if not names:
-            return None
-        whole = [run for run in self._panel.history(state.id) if run.status == "completed" and not run.partial]
-        metrics = MetricTable(result, whole[::-1], self._width - 1, live=state.live)
-        crowded = result.regressed or result.changes or result.variants
-        most = (
-            (self._height // 4 if self._roomy else 2)
-            if crowded
-            else max(self._height // 4 if state.live else self._height - 18, 3)
-        )
-        chosen = names[min(selected.row, len(names) - 1)] if selected and selected.part == "metrics" else None
-        about = metrics.about(chosen or names[0], full=self._roomy or chosen is not None)
-        rows = self._list("metrics", metrics.row, most, selected)
-        return stack(
-            Text(" ") + metrics.header(self._place("metrics", most, selected)),
-            *rows,
-            about and lines(*(Text(" ") + row for row in about.split())),
-        )
+        said_above = result.model_copy(update={"recommendation": None})
+        return leaderboard(said_above, self._width, live=live, most=2 if self._roomy else 1)
 
     def _changes(self, result: SuiteResult) -> Text | None:
         if not result.changes:
             return None
-        diff = terminal.changes_text(result, 8 if self._roomy else 2, " ", self._width * (2 if self._roomy else 1) - 6)
-        return lines(label("Changed since the baseline", "w shows all"), diff)
+        diff = terminal.changes_text(
+            result.changes, 8 if self._roomy else 2, " ", self._width * (2 if self._roomy else 1) - 6
+        )
+        return lines(label("Changed since the baseline"), diff)
 
-    def _regressed(self, selected: Pick | None) -> RenderableType | None:
-        if not (ids := self.listed("regressed")):
+    def _regressed(self) -> RenderableType | None:
+        cases = self._inspection.cases if self._result and self._result.drops else None
+        if not (cases and (ids := list(cases.regressed))):
             return None
-        rows, moves = CaseRows(self._inspection, ids), self._inspection.moves
+        shown = ids[: 6 if self._roomy else 3]
+        rows = CaseRows(self._inspection, shown)
+        title = label(f"{count(len(ids), 'case')} got worse") + "  " + hint("g lists them", "f tries them again")
+        return stack(title, *(Text(" ") + rows.draw(case_id, self._width - 1) for case_id in shown))
 
-        def draw(case_id: str) -> Text:
-            return rows.draw(case_id, self._width - 1, line(findings.fall(moves[case_id][0]), "dim"), tagged=False)
-
-        most = max(self._height - 32, 8) if self._roomy else 2
-        place = self._place("regressed", len(ids), selected)
-        about = " · ".join(filter(None, (place, "g opens them", "f tries them again")))
-        return stack(label(f"Regressed ({len(ids):,})", about), *self._list("regressed", draw, most, selected))
+    def _failures(self) -> Text | None:
+        if not (groups := self._panel.groups_of(self._inspection.state)):
+            return None
+        rows = [
+            [f"{len(group.case_ids):>5,}", shorten(("#" if group.by == "tag" else "") + group.name, self._width - 8)]
+            for group in groups[:5]
+        ]
+        return lines(label("Kinds of failure") + "  " + hint("F opens them"), table([], rows, ""))
 
     def _latest(self, state: SuiteState) -> RenderableType | None:
         samples = state.latest_samples(12 if self._roomy else 4)
@@ -171,29 +237,13 @@ class SuitePage:
         usage = line(", ".join(reversed(findings.usage_parts(state.figures))), "dim")
         return stack(label("Latest answers"), *rows, usage) if rows else None
 
-    def _notes(self, state: SuiteState) -> Sequence[Text | None]:
-        result = state.result
+    def _notes(self, result: SuiteResult) -> Sequence[Text | None]:
         said = [plain(f"Warning: {warning}", "yellow") for warning in result.warnings]
-        said += map(line, findings.sensitivities(result))
-        for title, ids in (("Fixed", [rise.case_id for rise in findings.fixes(result)]), ("Flaky", result.flaky)):
-            said += [label(f"{title} ({len(ids):,})") + line(f"  {some(ids, 8)}")] if ids else []
-        said += map(line, [*findings.early_stop_lines(result), *findings.corrected_lines(result)])
-        said += [runs.hint(f"# opens {some([one.title for one in result.tables], 3)}")] if result.tables else []
-        is_baseline = self._panel.baseline_of(state.id) == state.header.id
-        if is_baseline and (worse := findings.worse_baseline_note(result, "h, then b on run {run}")):
-            said.append(plain(worse, "yellow"))
-        elif is_baseline:
-            said.append(Text("This run is the baseline.", "green"))
-        elif not result.baseline_updated and (advice := findings.baseline_note(result, "press b")):
-            said.append(Text(advice, "green"))
-        quiet = findings.verdict_lines(result)
-        if result.baseline_run_id is None or not result.changes:
-            quiet.append(
-                "nothing was changed since the baseline" if result.baseline_run_id else "no baseline before it"
-            )
-        quiet += [f"{findings.size_line(result)} in {figures.duration(result.seconds)}", *findings.usage_parts(result)]
-        facts = plain(
-            " · ".join(filter(None, [findings.target_line(result), *quiet, findings.env_line(result)])), "dim"
-        )
-        tables = [grid.text(" ") for grid in (reliability_grid(result), category_grid(result)) if grid]
-        return [lines(*said), *tables, terminal.under_allocated(result), facts]
+        said += map(line, [*findings.sensitivities(result), *findings.run_notes(result)])
+        said += map(line, findings.corrected_lines(result))
+        said += [line(f"{short.case_id}: {findings.shortfall(short)}", "yellow") for short in result.shortfalls[:20]]
+        size = f"{findings.size_line(result)} in {figures.duration(result.seconds)}"
+        quiet = [self._panel.target_of(result.id), size, *findings.usage_parts(result), findings.env_line(result)]
+        tables = [grid.text(" ") for grid in (*category_grids(result), reliability_grid(result)) if grid]
+        facts = plain(" · ".join(filter(None, quiet)), "dim")
+        return [self._failures(), lines(*said), *tables, facts]

@@ -3,8 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterator
-from functools import partial
 from itertools import accumulate, islice
+from typing import NamedTuple
 
 from rich.console import RenderableType
 from rich.segment import Segment
@@ -12,22 +12,28 @@ from rich.style import Style
 from rich.text import Text
 from textual.geometry import Region
 from textual.strip import Strip
+from textual.widget import Widget
 
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.display.layout import lines_of
 from punica_evals_tui.display.text import plain
-from punica_evals_tui.panel.widgets.pointer import Click, Pointable
 
 _MATCH, _CURRENT_MATCH = Style(color="yellow", reverse=True), Style(color="magenta", reverse=True, bold=True)
-# A match's part on one line: the line, and its first and last character there.
-_Piece = tuple[int, int, int]
 
 
-class Pane(Pointable):
+class _Piece(NamedTuple):
+    """The part of a match that is on one line."""
+
+    line: int
+    start: int
+    end: int
+
+
+class Pane(Widget):
     """Shows one subject at a time, with paging and search."""
 
-    def __init__(self, *, id: str, more: str = "", on_click: Callable[[object, Click], object] | None = None) -> None:
-        """`more` is shown where lines follow. `on_click` gets the `pick` in the meta of the text that is clicked."""
+    def __init__(self, *, id: str, more: str = "") -> None:
+        """`more` is shown where lines follow."""
         super().__init__(id=id)
         self.top = 0
         self.subject: Hashable = None
@@ -35,7 +41,9 @@ class Pane(Pointable):
         self.painted: Hashable = None
         self.matches: list[list[_Piece]] = []
         self.match = 0
-        self._more, self._on_pick = more, on_click
+        # The number of a tool call to bring into view when the subject is first drawn, or 0.
+        self.start_at_call = 0
+        self._more = more
         self._content: Callable[[], RenderableType] = Text
         self._version: Hashable = None
         self._pattern: re.Pattern[str] | None = None
@@ -51,9 +59,10 @@ class Pane(Pointable):
             self.subject, self._version, self._content, self._width = subject, version, content, None
             self.refresh()
 
-    @property
-    def page_size(self) -> int:
-        return max(self.size.height - 2, 1)
+    def forget_painted(self) -> None:
+        """It was covered, so it counts as seen only once it is drawn again."""
+        self.painted = None
+        self.refresh()
 
     def line_count(self, at_most: int | None = None) -> int:
         """Makes that many lines, or all of them."""
@@ -75,34 +84,32 @@ class Pane(Pointable):
         self.top = max(min(top, self.line_count(top + self.size.height) - self.size.height), 0)
         self.refresh()
 
-    def wheeled(self, lines: int) -> None:
-        self.move(lines)
-
     def reveal_line(self, index: int) -> None:
         if not self.top <= index < self.top + self.size.height - 1:
             self.move(index - self.size.height // 3 - self.top)
 
-    def reveal_pick(self, pick: object) -> None:
-        picks = (_pick_of(row) for row in self._lines[: self.line_count()])
-        self.reveal_line(next((index for index, found in enumerate(picks) if found == pick), self.top))
-
-    def clicked(self, click: Click) -> Callable[[], object] | None:
-        row = self.top + click.y
-        pick = _pick_of(self._lines[row], click.x) if 0 <= row < len(self._lines) else None
-        return partial(self._on_pick, pick, click) if pick and self._on_pick else None
+    def call_lines(self) -> dict[int, int]:
+        """The line on which each tool call of a conversation starts, by the call's number."""
+        self.line_count()
+        found: dict[int, int] = {}
+        for index, row in enumerate(self._lines):
+            for segment in row:
+                if segment.style and "call" in segment.style.meta:
+                    found.setdefault(segment.style.meta["call"], index)
+        return found
 
     def search(self, words: str) -> None:
         """Ignoring case and where lines wrap. It goes to the first match from here on."""
         parts = (r"(?: *\n)?".join(map(re.escape, word)) for word in words.split())
         self._pattern = re.compile(r"\s+".join(parts), re.IGNORECASE) if words.strip() else None
         self._find()
-        self.match = next((index for index, match in enumerate(self.matches) if match[0][0] >= self.top), 0)
+        self.match = next((index for index, match in enumerate(self.matches) if match[0].line >= self.top), 0)
         self.next_match(0)
 
-    def next_match(self, step: int) -> None:
+    def next_match(self, step: int = 1) -> None:
         if self.line_count(0) and self.matches:
             self.match = (self.match + step) % len(self.matches)
-            self.reveal_line(self.matches[self.match][0][0])
+            self.reveal_line(self.matches[self.match][0].line)
         self.refresh()
 
     def _find(self) -> None:
@@ -115,12 +122,15 @@ class Pane(Pointable):
         for found in self._pattern.finditer("\n".join(rows)):
             first, last = (bisect_right(starts, at) - 1 for at in (found.start(), found.end() - 1))
             self.matches.append(
-                [(y, max(found.start() - starts[y], 0), found.end() - starts[y]) for y in range(first, last + 1)]
+                [_Piece(y, max(found.start() - starts[y], 0), found.end() - starts[y]) for y in range(first, last + 1)]
             )
         self.match = min(self.match, max(len(self.matches) - 1, 0))
 
     def render_lines(self, crop: Region) -> list[Strip]:
         height = self.size.height
+        if self.start_at_call:
+            self.reveal_line(self.call_lines().get(self.start_at_call, 0))
+            self.start_at_call = 0
         self.top = max(min(self.top, self.line_count(self.top + height + 1) - height), 0)
         self.painted = self.subject
         return super().render_lines(crop)
@@ -136,14 +146,9 @@ class Pane(Pointable):
 
     def _marked(self, index: int) -> Strip:
         text = Text.assemble(*((segment.text, segment.style or "") for segment in self._lines[index]))
-        number = bisect_right(self.matches, index - 1, key=lambda match: match[-1][0])
-        while number < len(self.matches) and self.matches[number][0][0] <= index:
-            _, start, end = self.matches[number][index - self.matches[number][0][0]]
+        number = bisect_right(self.matches, index - 1, key=lambda match: match[-1].line)
+        while number < len(self.matches) and self.matches[number][0].line <= index:
+            _, start, end = self.matches[number][index - self.matches[number][0].line]
             text.stylize(_CURRENT_MATCH if number == self.match else _MATCH, start, end)
             number += 1
         return Strip(text.render(self.app.console))
-
-
-def _pick_of(row: Strip, x: int | None = None) -> object:
-    segments = row if x is None else row.crop(x, x + 1)
-    return next((s.style.meta["pick"] for s in segments if s.style and "pick" in s.style.meta), None)

@@ -1,6 +1,6 @@
 """A list that draws only the lines on screen, so 100,000 rows cost what 30 do."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
@@ -8,29 +8,33 @@ from typing import ClassVar, Generic, TypeVar
 from rich.style import Style
 from rich.text import Text
 from textual.geometry import Region
+from textual.reactive import reactive
 from textual.strip import Strip
+from textual.widget import Widget
 
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.display.text import fitted
-from punica_evals_tui.panel.widgets.pointer import Click, Pointable
+from punica_evals_tui.panel.widgets.parts import Click
 
 T = TypeVar("T")
 # Rows kept in view beyond the cursor.
 _MARGIN = 2
 
 
-class RowList(Pointable, Generic[T]):
+class RowList(Widget, Generic[T]):
     """Rows with a cursor. An item is a cheap key, which `draw` turns into a line of the width that it is given."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-list--cursor"}
 
+    cursor = reactive(0)
+    # Whether the keys that move go to this list.
+    active = reactive(True)
+
     def __init__(self, draw: Callable[[T, int], Text], on_click: Callable[[Click], object], *, id: str) -> None:
         super().__init__(id=id)
         self.items: Sequence[T] = []
-        self.cursor = 0
         self._draw, self._on_row_click = draw, on_click
         self._top = 0
-        self._active = True
         # The lines on screen by item, so that a key costs only the lines that it changes.
         self._drawn: dict[T, Strip] = {}
         self._look: tuple[int, Style] | None = None
@@ -47,37 +51,22 @@ class RowList(Pointable, Generic[T]):
     def cursor_line(self) -> int:
         return self.cursor - self._top
 
-    @property
-    def page_size(self) -> int:
-        return max(self.size.height - 1, 1)
-
-    def show(self, items: Sequence[T], select: T | None = None, changed: Iterable[T] | None = None) -> None:
+    def show(self, items: Sequence[T], select: T | None = None, changed: Callable[[T], bool] | None = None) -> None:
         """The cursor stays on its item, or goes to `select`; failing that, it keeps its place.
 
-        Every row is drawn anew, unless `changed` names the only ones that look different.
+        Every row is drawn anew, unless `changed` tells which look different.
         """
         wanted = self.current if select is None else select
         self.items = items
-        for item in list(self._drawn) if changed is None else changed:
-            self._drawn.pop(item, None)
+        self._drawn = {item: line for item, line in self._drawn.items() if changed and not changed(item)}
         self.cursor = max(min(self.cursor, len(items) - 1), 0)
         if wanted is not None and wanted != self.current:
             with suppress(ValueError):
                 self.cursor = items.index(wanted)
         self.refresh()
 
-    def activate(self, active: bool) -> None:
-        """Whether the keys that move go to this list."""
-        if active != self._active:
-            self._active = active
-            self.refresh()
-
     def move(self, lines: int) -> None:
         self.cursor = max(min(self.cursor + lines, len(self.items) - 1), 0)
-        self.refresh()
-
-    def wheeled(self, lines: int) -> None:
-        self.move(1 if lines > 0 else -1)
 
     def clicked(self, click: Click) -> Callable[[], object] | None:
         index = self._top + click.y
@@ -106,7 +95,7 @@ class RowList(Pointable, Generic[T]):
                 row = self._draw(item, max(width - 2, 1))
             self._drawn[item] = Strip(fitted(row, width - 1).render(self.app.console))
         marker = Text(" ")
-        if index == self.cursor and self._active:
+        if index == self.cursor and self.active:
             marker = Text.assemble(("▌", "magenta"))
             style += self.get_component_rich_style("row-list--cursor")
         return Strip([*marker.render(self.app.console), *self._drawn[item]]).apply_style(style)

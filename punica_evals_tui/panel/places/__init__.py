@@ -1,0 +1,1 @@
+"""The three places: home, the list of cases, and the reader."""
