@@ -6,7 +6,7 @@ from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.answers import preview
-from punica_evals_tui.display.tables import Cell, listed, sections, table
+from punica_evals_tui.display.tables import Cell, listed, paragraphs, table
 from punica_evals_tui.display.text import line, lines, one_line
 from punica_evals_tui.operations.people import Agreement, PeoplesAgreement
 
@@ -28,7 +28,7 @@ def agreement_report(
             f"People agree with each other on {people.agreement:.1%} of {count(people.n, 'answer')}{kappa}."
         )
     differences = (listed(f"Where {engine} differs", _differences(found)) for engine, found in engines.items())
-    return sections([lines(*map(line, sentences)), agreement_table(engines, result), *differences])
+    return paragraphs([lines(*map(line, sentences)), agreement_table(engines, result), *differences])
 
 
 def agreement_table(engines: dict[str, Agreement], result: SuiteResult | None) -> Text:
