@@ -57,7 +57,29 @@ class RunFinished(NamedTuple):
     result: RunResult
 
 
-Event = SuiteStarted | SampleDone | Notice | ApprovalAsked | ApprovalSettled | SuiteFinished | RunFinished
+class BlameStarted(NamedTuple):
+    """What `blame` is about to try, and the most that it may take."""
+
+    suite: str
+    cases: int
+    # Those that it can undo.
+    changes: int
+    most_calls: int
+    # None where it is unknown.
+    cost_usd: float | None
+    # Every model that it calls is on this machine.
+    local: bool
+
+
+class BlameProgress(NamedTuple):
+    """A trial has ended."""
+
+    calls: int
+    most_calls: int
+    doing: str
+
+
+Event = BlameStarted | BlameProgress | SuiteStarted | SampleDone | Notice | ApprovalAsked | ApprovalSettled | SuiteFinished | RunFinished
 Listener = Callable[[Event], None]
 
 

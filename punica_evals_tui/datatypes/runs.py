@@ -13,7 +13,7 @@ from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import Rules
 
-RunKind = Literal["run", "rescore", "pipeline", "invoke", "compare"]
+RunKind = Literal["run", "rescore", "pipeline", "invoke", "compare", "blame"]
 Grant = Literal["once", "run", "deny"]
 
 
@@ -86,8 +86,6 @@ class SuiteSource(Record):
 class RunHeader(Record):
     """What a run is, and which suites it holds."""
 
-    # The format in which the run began.
-    version: int = 3
     id: str
     trace_id: str
     started_at: str

@@ -1,7 +1,10 @@
-"""What the panel needs around an edit: where a prompt is, what has gone stale, and adding a case."""
+"""What the panel needs around an edit: what a target is and where, what has gone stale, and reverting a change."""
 
 from pathlib import Path
 
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.datatypes.blame import Blame, BlamedChange
+from punica_evals_tui.workspace.file_edits import FileEdit
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad
 from punica_evals_tui.datatypes.json_values import Json, list_or_empty, object_or_empty
@@ -64,18 +67,16 @@ def files_to_watch(results: WorkspaceResults) -> list[Path]:
     return [workspace.root / name for name in sorted(names) if (workspace.root / name).is_file()]
 
 
+def revert_edit(bench: Workbench, blame: Blame, change: BlamedChange) -> FileEdit:
+    """The edit that takes one of the changes back, for `file_edits.write_all`. Raises BadInput."""
+    from punica_evals_tui.hub.blame.reverting import revert
+
+    workspace = bench.workspace()
+    workspace.require_sound()
+    return revert(workspace.suite(blame.suite), Callables.of(workspace), change)
+
+
 def append_case(results: WorkspaceResults, suite_id: str, line: dict[str, Json]) -> Place:
-    """Adds a line such as {"id", "input", "expect"} to the suite's dataset, and changes no other byte."""
-    known = results.suite(suite_id).dataset
-    if not known.takes_decisions:
-        raise bad(f"'{suite_id}' is a JSON suite", "Edit its file, or give it a dataset with `punica-evals import`.")
-    with editing(file := known.file, results.bench.store.folder):
-        dataset = read_dataset(file, version=known.version)
-        file.require_writable()
-        data = dataset.data
-        line_end = b"\r\n" if b"\r\n" in data else b"\n"
-        data += b"" if data.endswith(b"\n") else line_end
-        add_case(dataset, case := parse_case(line, file, data.count(b"\n") + 1, dataset.version))
-        if not write_atomically(file.path, data + jsontext.readable(line).encode() + line_end, only_if=dataset.data):
-            raise bad("the file changed while the case was added", "Nothing was changed. Try again.", file.at())
-    return file.at(case.line)
+    results.add_case(suite_id, line)
+    dataset = results.writable_dataset(suite_id)
+    return dataset.file.at(dataset.cases[str(line["id"])].line)

@@ -6,12 +6,13 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextma
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from punica_evals_tui.datatypes.blame import Blame, BlameOptions
 from punica_evals_tui.datatypes.errors import Unfinished, bad, suggest
-from punica_evals_tui.datatypes.events import RunFinished
+from punica_evals_tui.datatypes.events import BlameStarted, RunFinished
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.pipelines import PipelineResult, StageResult
 from punica_evals_tui.datatypes.results import Preference, RunResult, SuiteResult
-from punica_evals_tui.datatypes.runs import RunHeader, RunOptions, SuiteSource
+from punica_evals_tui.datatypes.runs import RunHeader, RunOptions, SuiteSource, checked_options
 from punica_evals_tui.gateway.approvals import Approvals
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.gateway import Gateway
@@ -35,6 +36,7 @@ from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.disk import make_ignored_folder, why
 
 if TYPE_CHECKING:
+    from punica_evals_tui.hub.blame.trials import Trials
     from punica_evals_tui.operations.picking import Picker
 
 __all__ = ["Control", "Estimate", "Handle", "Runs"]
@@ -150,6 +152,37 @@ class Runs:
                     preference = await run.compare((a.record, a.variant), (b.record, b.variant))
                     found.append((preference, run.warning(preference)))
         return found
+
+    async def plan_blame(self, suite: str | None, options: BlameOptions) -> BlameStarted:
+        """What `blame` would try, without running any of the workspace's code."""
+        async with self._blaming(suite, options, Control(), dry=True) as (_, _, trials):
+            return await trials.prepare()
+
+    async def blame(self, suite: str | None, options: BlameOptions, control: Control) -> Blame:
+        """Without a suite, it takes the one that regressed. Its record holds only the audit trail."""
+        async with self._blaming(suite, options, control) as (header, gateway, trials):
+            async with gateway.stopper.until_given_up():
+                control.listener(await trials.prepare())
+            with self.recording(header, gateway):
+                return await trials.run(control.listener)
+
+    @asynccontextmanager
+    async def _blaming(
+        self, suite: str | None, options: BlameOptions, control: Control, *, dry: bool = False
+    ) -> AsyncIterator[tuple[RunHeader, Gateway, "Trials"]]:
+        from punica_evals_tui.hub.blame.suspects import Suspects, run_to_blame
+        from punica_evals_tui.hub.blame.trials import Trials
+
+        store = self._bench.store
+        record = run_to_blame(self._bench.workspace(), store, suite and self._bench.source(suite))
+        how = checked_options(approve=options.approve, max_cost=options.max_cost, judge=record.header.options.judge)
+        header = new_header("blame", how)
+        async with self.session(header, control, dry=dry) as session:
+            session.callables.workspace.require_sound()
+            suspects = Suspects(record, store, session.callables, options.limit)
+            async with session.gateway.stopper.until_given_up():
+                (plan,) = await session.planner.for_probe([record.source], ask_models=True)
+            yield header, session.gateway, Trials(suspects, plan, session.gateway, session.planner.make_ready, options)
 
     def _run_of_suites(self, run: str | None) -> RunFile:
         stored = self._bench.store.find(run)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 
-from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.cases import Case, answer_hash
 from punica_evals_tui.datatypes.json_values import Json, text_or_none
 from punica_evals_tui.datatypes.jsontext import as_text, canonical
 from punica_evals_tui.datatypes.results import SuiteResult
@@ -130,6 +130,11 @@ class SuiteRecord:
 
     def _text(self, text_id: int) -> str:
         return text(self.run.query("SELECT value FROM texts WHERE id = ?", [text_id])[0][0])
+
+    def attachment(self, sha256: str) -> bytes | None:
+        """The content of a file that a sample was sent."""
+        found = self.run.query("SELECT value FROM texts WHERE id = ?", [answer_hash(sha256)])
+        return bytes(found[0][0]) if found else None
 
     def marks(self, case_id: str, variant: str | None = None) -> list[tuple[int, Mark, int | None]]:
         """Each sample's number, mark and answer hash, without reading its answer."""

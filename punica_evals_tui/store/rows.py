@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import integer_or_none, number_or_none, without_nulls, Json, JsonObject, list_or_empty, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import digest, dumps, is_number
 from punica_evals_tui.datatypes.samples import Mark, Sample, Verdict
 from punica_evals_tui.datatypes.traces import ModelCall, Step, Trace
@@ -116,13 +116,15 @@ def step_row(step: Step, texts: Texts) -> Row:
         "modelCalls": [call.to_json() for call in step.model_calls],
         "seconds": step.seconds,
     }
+    stored |= without_nulls(
+        {"firstTokenSeconds": step.first_token_seconds, "retries": step.retries or None, "cookies": step.cookies}
+    )
     return cell(step.capability), step.request_hash, step.occurrence, repeats.shortened(stored, texts)
 
 
 def step_from(row: Row, text_of: TextOf) -> Step:
     capability, request_hash, occurrence, stored_text = row
     stored = object_or_empty(repeats.restored(stored_text, text_of))
-    seconds = stored["seconds"]
     return Step(
         capability=text(capability),
         request_hash=request_hash,
@@ -132,5 +134,8 @@ def step_from(row: Row, text_of: TextOf) -> Step:
         denied=bool(stored["denied"]),
         struck=bool(stored["struck"]),
         model_calls=tuple(ModelCall.from_json(object_or_empty(call)) for call in list_or_empty(stored["modelCalls"])),
-        seconds=seconds if is_number(seconds) else 0.0,
+        seconds=number_or_none(stored["seconds"]) or 0.0,
+        first_token_seconds=number_or_none(stored.get("firstTokenSeconds")),
+        retries=integer_or_none(stored.get("retries")) or 0,
+        cookies=stored.get("cookies"),
     )

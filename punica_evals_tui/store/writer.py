@@ -5,9 +5,11 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import Unfinished
+from punica_evals_tui.datatypes.messages import Attachment
+from punica_evals_tui.datatypes.cases import Case, answer_hash
+from punica_evals_tui.datatypes.errors import BadInput, Unfinished
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.jsontext import dumps
 from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
@@ -43,6 +45,7 @@ class RunWriter:
         self._pending: dict[str, list[Row]] = {statement: [] for statement in _STATEMENTS}
         # Turned into rows only at the commit, since most are scored in the same turn as they are answered.
         self._scored: dict[Row, tuple[Sample, SuiteSetup]] = {}
+        self._attachments: set[str] = set()
         self._setups: dict[int, SuiteSetup] = {}
         self._commit_is_due = self._unsynced = False
         self._closed = threading.Event()
@@ -127,6 +130,13 @@ class RunWriter:
         cells = self._key(key)
         self._add(rows.PUT_SAMPLE, cells + rows.answer_row(sample.trace, self._pending[rows.PUT_TEXT]))
         self._scored[cells] = sample, setup
+
+    def add_attachment(self, attachment: Attachment, root: Path) -> None:
+        """Once for the whole run, so that a report can show it after the file has changed."""
+        if attachment.sha256 not in self._attachments:
+            self._attachments.add(attachment.sha256)
+            with suppress(BadInput):  # it changed in mid-run, which the call that sends it reports
+                self._add(rows.PUT_TEXT, (answer_hash(attachment.sha256), attachment.read(root)))
 
     def set_verdicts(self, key: SampleKey, sample: Sample, setup: SuiteSetup) -> None:
         self._scored[self._key(key)] = sample, setup

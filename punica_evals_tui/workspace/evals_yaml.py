@@ -170,7 +170,7 @@ class EvalsConfig(Strict):
     version: Annotated[int, AfterValidator(known_version(2))] = Field(2, description="1, 2 and none mean the same.")
     suites: list[SuiteConfig] = Field(default_factory=list)
     baseline: Name = ".punica/evals/baseline.json"
-    baseline_update: BaselineUpdate = "always"
+    baseline_update: BaselineUpdate = "unlessWorse"
 
 
 def _place_in(document: Document, suite: int, key: str, position: int) -> Place:

@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from punica_evals_tui.workspace.validation import Locator
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, collecting, suggest
 from punica_evals_tui.datatypes.jsontext import digest
-from punica_evals_tui.workspace import capabilities, environment, evals_yaml, instruction_classes, profiles
+from punica_evals_tui.workspace import capabilities, environment, evals_yaml, instruction_classes, profiles, targets
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.dataset import Dataset, read_dataset
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.evals_yaml import EvalsConfig
 from punica_evals_tui.workspace.profiles import Profiles
-from punica_evals_tui.workspace.prompt_files import prompt_file
+from punica_evals_tui.workspace.prompt_files import dataset_with_files, may_name_files, named_files, prompt_file
 from punica_evals_tui.workspace.suite import BUILTIN, Suite
 from punica_evals_tui.workspace.yamlfile import Document, read_yaml
 
@@ -55,7 +56,11 @@ class Workspace:
         with collecting(self.problems):
             if (file := self.file(capabilities.PATH)).exists():
                 self.capabilities = capabilities.parse_capabilities(read_yaml(file))
-        self.classes = instruction_classes.read_classes(root, self.problems, self.config.version)
+        for index, suite in enumerate(self.config.suites):
+            with collecting(self.problems):
+                locate = self._locator(index)
+                targets.declare_short_capabilities(self.capabilities, suite.id, suite.target, suite.variants, locate)
+        self.classes = instruction_classes.read_classes(root, self.problems)
 
     def read_again(self) -> "Workspace":
         """The files as they are now. A dataset whose bytes are the same is not parsed again."""
@@ -83,7 +88,7 @@ class Workspace:
         return [suite.id for suite in self.config.suites]
 
     def files(self) -> list[File]:
-        """Those that configure a run, whether they exist yet or not."""
+        """Those that configure a run, whether they exist yet or not, and those that the datasets read so far name."""
         paths = [
             evals_yaml.PATH,
             profiles.PATH,
@@ -94,16 +99,20 @@ class Workspace:
         return [*map(self.file, paths), *instruction_classes.class_files(self.root), *self._prompt_files()]
 
     def _prompt_files(self) -> Iterator[File]:
-        variants = (variant for suite in self.config.suites for variant in suite.variants)
-        for settings in (*(written.instruction for written in self.classes.values()), *variants):
-            for path in settings.prompt_paths:
+        for written in self.classes.values():
+            for path in written.instruction.prompt_paths:
                 with suppress(BadInput):  # a run reports it
                     yield prompt_file(self.root, path)
+        for suite in self.config.suites:
+            yield from targets.files_of_targets(self.root, suite.target, suite.variants)
+        for dataset in list(self._datasets.values()):
+            for case in dataset.cases.values() if may_name_files(dataset) else ():
+                yield from named_files(case.input, self.root)
 
     def dataset(self, file: File) -> Dataset:
         key = file.path.resolve()
-        self._datasets[key] = dataset = read_dataset(file, self._datasets.get(key), self.config.version)
-        return dataset
+        self._datasets[key] = dataset = read_dataset(file, self._datasets.get(key))
+        return dataset_with_files(dataset, self.root)
 
     def dataset_file(self, suite_id: str) -> File | None:
         """None for a suite that evals.yaml doesn't list."""
@@ -129,12 +138,11 @@ class Workspace:
                 found.append(self.suite(source, judge))
         return found
 
+    def _locator(self, index: int) -> Locator:
+        return lambda path: self._document.place(["suites", index, *path])
+
     def _listed_suite(self, index: int) -> Suite:
-        config = self.config.suites[index]
-
-        def locate(path: Sequence[str | int]) -> Place:
-            return self._document.place(["suites", index, *path])
-
+        config, locate = self.config.suites[index], self._locator(index)
         file = self.file(config.dataset)
         if "\0" in config.dataset or not file.exists():
             raise file.missing("dataset", locate(["dataset"]))

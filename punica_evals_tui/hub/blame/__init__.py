@@ -1,1 +1,4 @@
-"""`blame`: which change broke it? `pieces` lists the changes, `search` chooses the trials, and `trials` makes them."""
+"""`blame`: which change broke it?
+
+`suspects` reads the run, `pieces` cuts its changes up, `search` chooses the trials, and `trials` makes them.
+"""

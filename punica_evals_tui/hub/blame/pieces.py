@@ -8,11 +8,11 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
+from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, without_nulls
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.hub.changes import FILES_READ, Settings, is_hidden, target_changes
 
-PROMPT_MESSAGES = "promptMessages"
 PROMPTS = ("systemPrompt", "userPrompt")
 # One model is reached in one way, so these are undone with it.
 MODEL_SETTINGS = ("model", "provider", "server", "api", "extraBody")
@@ -53,8 +53,8 @@ class Pieces:
         self._after = after
         self._settings: list[_Setting] = []
         for setting in _settings(before, after):
-            undone = _without_nulls({**after, **setting.undo(range(len(setting.pieces)))})
-            if setting.pieces and (_is_prompt(setting) or can_undo(undone)):
+            undone = without_nulls({**after, **setting.undo(range(len(setting.pieces)))})
+            if setting.pieces and can_undo(undone):
                 self._settings.append(setting)
         self.all = [piece for setting in self._settings for piece in setting.pieces]
         # What still differs once every piece is undone, such as code.
@@ -67,15 +67,7 @@ class Pieces:
             own = {number - start for number in numbers if 0 <= number - start < len(setting.pieces)}
             settings |= setting.undo(own) if own else {}
             start += len(setting.pieces)
-        return _without_nulls(settings)
-
-
-def _is_prompt(setting: _Setting) -> bool:
-    return setting.pieces[0].line is not None
-
-
-def _without_nulls(settings: Settings) -> JsonObject:
-    return {name: value for name, value in settings.items() if value is not None}
+        return without_nulls(settings)
 
 
 def _settings(before: Settings, after: Settings) -> Iterator[_Setting]:

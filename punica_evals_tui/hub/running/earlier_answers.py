@@ -42,6 +42,10 @@ class RescoredAnswers:
         return {name: replace(said, model_calls=()) for name, said in sample.verdicts.items() if said.error is None}
 
 
+def _is_whole(sample: Sample) -> bool:
+    return sample.error is None and sample.trace.user_error is None and not sample.trace.struck
+
+
 class ReusedAnswers:
     """The answers of the last whole run that nothing known could have changed. In any doubt, a case is asked afresh."""
 
@@ -67,7 +71,7 @@ class ReusedAnswers:
         return {
             sample.number: Sample(case.id, sample.number, replace(sample.trace, reused=True), {}, variant)
             for sample in samples
-            if sample.error is None and not sample.trace.struck and self._made_only_unchanged_calls(sample)
+            if _is_whole(sample) and self._made_only_unchanged_calls(sample)
         }
 
     def _made_only_unchanged_calls(self, sample: Sample) -> bool:

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
+from punica_evals_tui.workspace import git
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, bad, collecting
 from punica_evals_tui.datatypes.json_values import object_or_empty
 from punica_evals_tui.datatypes.jsontext import digest, dumps
 from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
-from punica_evals_tui.gateway.endpoint import Endpoint
+from punica_evals_tui.gateway.endpoint import Answer, Endpoint, Request
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.hub.changes import FILES_READ
 from punica_evals_tui.hub.running import continuing, selection, today
@@ -101,7 +102,7 @@ class Planner:
         ]
         for plan in plans:
             target = plan.suite.config.target
-            plan.update_setup(target={"kind": target.kind, "id": target.id})
+            plan.update_setup(target={"kind": target.kind, "id": target.id_in(plan.suite.id)})
         return await self._completed(plans, with_targets=False, ask_models=ask_models)
 
     def _rescored(self, run: RunFile, suite: Suite) -> SuiteRecord | None:
@@ -137,7 +138,7 @@ class Planner:
         for capability in self._options.approve:
             with collecting(self._problems):
                 self._callables.catalog.get(capability)
-        engines = EngineFinder(self._callables, self._gateway, self._make_ready, self._dry, ask_models)
+        engines = EngineFinder(self._callables, self._gateway, self.make_ready, self._dry, ask_models)
         # With a broken file, a name that isn't found may well be in it.
         problems = [] if self._workspace.problems else self._problems
         for plan in plans:
@@ -182,19 +183,23 @@ class Planner:
             message = f"{plan.samples:,} calls are above the limit of {limits.CALLS_PER_SUITE:,} for a suite"
             raise bad(message, "Lower `samples`, or use --limit.", suite.locate(["samples"]))
         for target in plan.targets.values():
-            await target.prepare(self._make_ready)
+            await target.prepare(self.make_ready)
             plan.warn(*target.warnings)
             if endpoint := target.endpoint:
                 endpoint.policy.concurrency = options.concurrency or endpoint.policy.concurrency
-                if options.max_cost and not endpoint.is_model:
-                    plan.warn("--max-cost counts model calls only, not what a capability spends by itself")
+                if options.max_cost and not (endpoint.is_model or target.settings.get("cost")):
+                    plan.warn("--max-cost can't see what this target spends by itself. If its reply says, set `cost`")
         plan.take_target_settings()  # again, as a model may be known only now that its server was asked
-        plan.update_setup(capabilities=self._capability_hashes)
+        plan.update_setup(capabilities=self._capability_hashes, private=self._private_settings(plan))
         for variant_id, target in plan.targets.items():
             if target.is_reusable:
                 plan.setup.surroundings[variant_id or ""] = self._surroundings(target)
         if options.reuse:
             self._attach_reused(plan)
+
+    def _private_settings(self, plan: Plan) -> list[str]:
+        files = {(name, file.path) for target in plan.targets.values() for name, file in target.prompt_files.items()}
+        return sorted({name for name, path in files if git.is_ignored(self._workspace.root, path)})
 
     def _attach_reused(self, plan: Plan) -> None:
         record = self._store.last_whole(plan.suite.id)
@@ -232,7 +237,7 @@ class Planner:
         # With no Python, only a target's own model can be called, and its settings are compared anyway.
         return {models.id: ""}
 
-    async def _make_ready(self, endpoint: Endpoint) -> Endpoint:
+    async def make_ready(self, endpoint: Endpoint[Request, Answer]) -> Endpoint[Request, Answer]:
         if isinstance(endpoint, ProfileEndpoint) and self._options.max_cost and not endpoint.has_price:
             message = f"--max-cost needs a price for {endpoint.profile.model}"
             raise bad(message, "Give it a profile with `price: {input: ..., output: ...}`.", endpoint.place)

@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 from itertools import combinations
 
+from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarget
 from punica_evals_tui.datatypes.chat import ChatRequest
 from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished, some
 from punica_evals_tui.datatypes.events import Listener, SuiteFinished
@@ -199,13 +200,11 @@ def _same_requests(plan: Plan) -> dict[str, str]:
 
     def sent(variant: str | None) -> JsonObject:
         """Its settings, with those of the request as the server really got them."""
-        settings, model = plan.setup.target_of(variant), plan.targets[variant].endpoint
-        if not isinstance(model, ModelEndpoint):
+        settings, target = plan.setup.target_of(variant), plan.targets[variant]
+        if not isinstance(target, InstructionClassTarget) or target.endpoint is None:
             return settings
-        asked = {name: value for name, value in settings.items() if name in _REQUEST_SETTINGS}
-        others = {name: value for name, value in settings.items() if name not in asked}
-        request = ChatRequest.from_json(asked | {"messages": [{"role": "user", "content": "."}]})
-        return others | {"server": model.server_id, "request": model.sent_settings(request)}
+        others = {name: value for name, value in settings.items() if name not in _REQUEST_SETTINGS}
+        return others | {"profile": target.endpoint.server_id, "request": target.sent_settings()}
 
     found: dict[str, str] = {}
     for one, other in combinations(plan.targets, 2):

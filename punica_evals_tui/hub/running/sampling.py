@@ -1,5 +1,6 @@
 """One sample, from its target's call to its last verdict. Each part is stored as soon as it is known."""
 
+from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished
 from punica_evals_tui.datatypes.json_values import JsonObject
@@ -14,8 +15,25 @@ from punica_evals_tui.store.writer import RunWriter
 _CANNOT_SEE = "a secret was struck from this answer, so it can't be scored again; make a new run"
 
 
+def _is_broken_off(sample: Sample) -> bool:
+    return sample.error is not None or sample.trace.user_error is not None
+
+
 def _needs_verdict(verdict: Verdict | None) -> bool:
     return verdict is None or (verdict.error is not None and not verdict.denied)
+
+
+async def ask(target: Target, case: Case, number: int, scope: CallScope, gateway: Gateway) -> Trace:
+    """One answer. Secrets are not yet struck from it."""
+    try:
+        trace = await target.run(case, number, scope)
+    except BadInput as error:  # from a capability that starts a run of its own
+        return Trace(error=str(error))
+    for spent in trace.spent:
+        # What an app says it spent has not passed the gateway, and counts toward --max-cost too.
+        if spent.cost_usd is not None and spent not in scope.model_calls:
+            gateway.on_spend(spent)
+    return trace
 
 
 class Sampler:
@@ -26,11 +44,11 @@ class Sampler:
         self._asking: set[CallScope] = set()
 
     def needs_answer(self, sample: Sample | None) -> bool:
-        """Missing or failed. A person's denial is final."""
-        return sample is None or (sample.error is not None and not sample.trace.denied)
+        """Missing or failed, also by its simulated user. A person's denial is final."""
+        return sample is None or (_is_broken_off(sample) and not sample.trace.denied)
 
     def is_finished(self, sample: Sample | None) -> bool:
-        if sample is None or sample.error is not None:
+        if sample is None or _is_broken_off(sample):
             return not self.needs_answer(sample)
         return not any(_needs_verdict(sample.verdicts.get(engine.name)) for engine in self._plan.engines)
 
@@ -49,8 +67,10 @@ class Sampler:
                 as_answered = await self._ask(key, case)
                 sample = Sample(key.case, key.number, struck(as_answered), {}, key.variant)
             self._writer.add_answer(key, sample, self._plan.setup)
+            for attachment in sample.trace.attachments:
+                self._writer.add_attachment(attachment, self._gateway.catalog.root)
             samples[key.number] = sample
-        if sample.error is not None:
+        if _is_broken_off(sample):
             return
         setup = self._plan.setup
         fields = five_fields(key.suite, setup.target_of(key.variant), case, as_answered or sample.trace)
@@ -73,16 +93,12 @@ class Sampler:
         scope = self._scope(key)
         self._asking.add(scope)
         try:
-            trace = await self._plan.targets[key.variant].run(case, key.number, scope)
-        except BadInput as error:  # from a capability that starts a run of its own
-            trace = Trace(error=str(error))
+            trace = await ask(self._plan.targets[key.variant], case, key.number, scope, self._gateway)
         finally:
             self._asking.discard(scope)
         footprint = scope.footprint()
         if self._plan.note_footprint(key.variant, footprint.files, reached_outside=footprint.reached_outside):
             self._writer.note_setup(self._plan.setup)
-        if trace.model is None or len(scope.model_calls) != 1:
-            trace.model_calls = tuple(scope.model_calls)
         return trace
 
     async def _score(self, key: SampleKey, engine: Engine, fields: JsonObject) -> Verdict:

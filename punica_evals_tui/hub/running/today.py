@@ -63,7 +63,7 @@ def why_not_own(
     edits = [change.field for change in changes_since(setup.target, target.settings, workspace.root)]
     if suite.config != was.config:
         edits.append("its entry in evals.yaml")
-    if suite.dataset is not was.dataset:
+    if suite.dataset.cases is not was.dataset.cases:
         cases = (case for case in suite.dataset.cases.values() if not case.skip)
         found = diff(Fingerprint.of_files(setup, asked), Fingerprint.of_files(setup, cases))
         if found.changes or found.new_replies:
