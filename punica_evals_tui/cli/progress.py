@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes import events
 from punica_evals_tui.datatypes.samples import Meter
+from punica_evals_tui.display.blame import blame_plan
 from punica_evals_tui.display.figures import money
-from punica_evals_tui.display.text import one_line
+from punica_evals_tui.display.text import line, one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -38,6 +39,11 @@ class PlainProgress:
                     self._say(f"{suite}: {counts[0]:,} of {counts[1]:,} calls")
             case events.SuiteStarted(_, suite, planned, finished):
                 self._counts[suite] = [finished, planned]
+            case events.BlameStarted():
+                self._say(blame_plan(event))
+            case events.BlameProgress(calls, most_calls, doing) if now > self._next_line:
+                self._next_line = now + _PLAIN_PROGRESS_SECONDS
+                self._say(f"{calls:,} of at most {most_calls:,} calls: {doing}")
             case events.Notice(text) if text and now > self._next_notice:
                 self._next_notice = now + _PLAIN_NOTICE_SECONDS
                 self._say(text)
@@ -84,6 +90,12 @@ class LiveProgress:
                 self._tasks[suite] = self._bar.add_task(one_line(suite, 30), total=planned, completed=finished, note="")
             case events.SuiteFinished(result) if len(self._tasks) > 1:
                 self._bar.remove_task(self._tasks.pop(result.id))
+            case events.BlameStarted():
+                self._bar.console.print(line(blame_plan(event)))
+                self._bar.start()
+                self._tasks["blame"] = self._bar.add_task("blame", total=event.most_calls, note="")
+            case events.BlameProgress(calls, _, doing):
+                self._bar.update(self._tasks["blame"], completed=calls, note=doing)
             case events.Notice(text) if self._tasks:
                 self._notice_until = time.monotonic() + _NOTICE_SHOWN_SECONDS
                 self._bar.update(list(self._tasks.values())[-1], note=one_line(text))

@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from punica_evals_tui.operations import Workbench
-from punica_evals_tui.datatypes.blame import Blame, BlamedChange
-from punica_evals_tui.workspace.file_edits import FileEdit
 from punica_evals_tui.datatypes import jsontext
+from punica_evals_tui.datatypes.blame import Blame, BlamedChange
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad
 from punica_evals_tui.datatypes.json_values import Json, list_or_empty, object_or_empty
 from punica_evals_tui.hub.changes import FILES_READ
 from punica_evals_tui.hub.running.today import Stale, stale
 from punica_evals_tui.hub.targets.resolving import Callables, prompt_place, resolve_target
+from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.results import WorkspaceResults
 from punica_evals_tui.operations.suite_state import SuiteState
-from punica_evals_tui.workspace.dataset import add_case, parse_case, read_dataset
-from punica_evals_tui.workspace.disk import editing, write_atomically
+from punica_evals_tui.workspace.file_edits import FileEdit
+
+__all__ = ["Stale", "describe_target", "files_to_watch", "place_of_prompt", "revert_edit", "staleness"]
 
 
 def place_of_prompt(results: WorkspaceResults, suite_id: str) -> Place:

@@ -62,6 +62,15 @@ def is_ignored(root: Path, path: str | Path) -> bool:
     return any(_git(root, "check-ignore", "--quiet", "--", name).returncode == 0 for name in names)
 
 
+def state_file(root: Path, name: str) -> str:
+    """The text of one of git's own files, such as rebase-merge/orig-head. Empty where there is none."""
+    path = os.fsdecode(_git(root, "rev-parse", "--git-path", name).stdout).removesuffix("\n")
+    try:
+        return (root / path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
 def local_branches(root: Path) -> Sequence[str]:
     listed = _git(root, "for-each-ref", "--format=%(refname)", "refs/heads/").stdout
     return os.fsdecode(listed).splitlines()

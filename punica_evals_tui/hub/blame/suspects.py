@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-from punica_evals_tui.workspace.workspace import Workspace
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import bad, some, suggest
+from punica_evals_tui.datatypes.errors import BadInput, bad, some, suggest
 from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import digest, dumps
-from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes.results import Drop, SuiteResult
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.hub.blame.pieces import MODEL_SETTINGS, PROMPTS, Pieces
@@ -22,6 +20,7 @@ from punica_evals_tui.store.run_store import RunStore
 from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES
 from punica_evals_tui.workspace.profiles import Profile
 from punica_evals_tui.workspace.suite import Suite
+from punica_evals_tui.workspace.workspace import Workspace
 
 
 def run_to_blame(workspace: Workspace, store: RunStore, suite: str | None) -> SuiteRecord:
@@ -59,7 +58,7 @@ class TargetMaker:
     def can_make(self, settings: JsonObject, run: Settings) -> bool:
         """Whether a target can be made that has these settings where they differ from the run's."""
         wanted = target_changes(run, settings)
-        if any(secrets.REDACTED in dumps(change.after) for change in wanted):
+        if any(secrets.MASK in dumps(change.after) for change in wanted):
             return False
         try:
             missed = {change.field for change in target_changes(settings, self.make(settings).settings)}
@@ -94,7 +93,11 @@ class TargetMaker:
             raise bad(f"no profile reaches {settings.get('server') or settings.get('provider')} any more")
         name = text_or_none(settings.get("model")) or ""
         model = next((model for model in on_server if model.profile.model == name), on_server[0])
-        update: dict[str, object] = {"model": name, "api": settings.get("api", "chat"), "reasoning": settings.get("reasoning")}
+        update: dict[str, object] = {
+            "model": name,
+            "api": settings.get("api", "chat"),
+            "reasoning": settings.get("reasoning"),
+        }
         if model.settings().get("extraBody") != settings.get("extraBody"):
             update["extra_body"] = object_or_empty(settings.get("extraBody"))
         if model.profile.model not in (name, ""):
@@ -139,7 +142,9 @@ class Suspects:
         made = self.maker.make(target) if same_kind else self.maker.today
         if edits := changes_since(target, made.settings, callables.workspace.root):
             fields = some(change.field for change in edits)
-            raise bad(f"'{self.record.id}' has changed in {fields} since run {self.record.header.id}", "Run it again first.")
+            raise bad(
+                f"'{self.record.id}' has changed in {fields} since run {self.record.header.id}", "Run it again first."
+            )
 
     def _chosen_drops(self) -> list[Drop]:
         """Those that are beyond noise come first. Among them the choice is seeded, by a hash of the id."""
