@@ -79,7 +79,17 @@ class BlameProgress(NamedTuple):
     doing: str
 
 
-Event = BlameStarted | BlameProgress | SuiteStarted | SampleDone | Notice | ApprovalAsked | ApprovalSettled | SuiteFinished | RunFinished
+Event = (
+    BlameStarted
+    | BlameProgress
+    | SuiteStarted
+    | SampleDone
+    | Notice
+    | ApprovalAsked
+    | ApprovalSettled
+    | SuiteFinished
+    | RunFinished
+)
 Listener = Callable[[Event], None]
 
 

@@ -6,8 +6,17 @@ from collections.abc import Callable
 from typing import Any
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.json_values import integer_or_none, number_or_none, without_nulls, Json, JsonObject, list_or_empty, object_or_empty, text_or_none
-from punica_evals_tui.datatypes.jsontext import digest, dumps, is_number
+from punica_evals_tui.datatypes.json_values import (
+    Json,
+    JsonObject,
+    integer_or_none,
+    list_or_empty,
+    number_or_none,
+    object_or_empty,
+    text_or_none,
+    without_nulls,
+)
+from punica_evals_tui.datatypes.jsontext import digest, dumps
 from punica_evals_tui.datatypes.samples import Mark, Sample, Verdict
 from punica_evals_tui.datatypes.traces import ModelCall, Step, Trace
 from punica_evals_tui.store import repeats

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from punica_evals_tui.datatypes.messages import Attachment
 from punica_evals_tui.datatypes.cases import Case, answer_hash
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.jsontext import dumps
+from punica_evals_tui.datatypes.messages import Attachment
 from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, SuiteSetup
 from punica_evals_tui.datatypes.samples import Sample

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from punica_evals_tui.workspace.validation import Locator
 from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, collecting, suggest
 from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.workspace import capabilities, environment, evals_yaml, instruction_classes, profiles, targets
@@ -15,6 +15,7 @@ from punica_evals_tui.workspace.evals_yaml import EvalsConfig
 from punica_evals_tui.workspace.profiles import Profiles
 from punica_evals_tui.workspace.prompt_files import dataset_with_files, may_name_files, named_files, prompt_file
 from punica_evals_tui.workspace.suite import BUILTIN, Suite
+from punica_evals_tui.workspace.validation import KeyPath
 from punica_evals_tui.workspace.yamlfile import Document, read_yaml
 
 
@@ -58,7 +59,7 @@ class Workspace:
                 self.capabilities = capabilities.parse_capabilities(read_yaml(file))
         for index, suite in enumerate(self.config.suites):
             with collecting(self.problems):
-                locate = self._locator(index)
+                locate = partial(self.place_in_suite, index)
                 targets.declare_short_capabilities(self.capabilities, suite.id, suite.target, suite.variants, locate)
         self.classes = instruction_classes.read_classes(root, self.problems)
 
@@ -138,11 +139,11 @@ class Workspace:
                 found.append(self.suite(source, judge))
         return found
 
-    def _locator(self, index: int) -> Locator:
-        return lambda path: self._document.place(["suites", index, *path])
+    def place_in_suite(self, index: int, path: KeyPath) -> Place:
+        return self._document.place(["suites", index, *path])
 
     def _listed_suite(self, index: int) -> Suite:
-        config, locate = self.config.suites[index], self._locator(index)
+        config, locate = self.config.suites[index], partial(self.place_in_suite, index)
         file = self.file(config.dataset)
         if "\0" in config.dataset or not file.exists():
             raise file.missing("dataset", locate(["dataset"]))

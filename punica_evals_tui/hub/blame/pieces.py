@@ -8,10 +8,10 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, without_nulls
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.hub.changes import FILES_READ, Settings, is_hidden, target_changes
+from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES
 
 PROMPTS = ("systemPrompt", "userPrompt")
 # One model is reached in one way, so these are undone with it.

@@ -5,7 +5,6 @@ import difflib
 import json
 import re
 
-from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.blame import BlamedChange
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad
@@ -18,6 +17,7 @@ from punica_evals_tui.llm.providers.base import ModelEndpoint
 from punica_evals_tui.workspace import profiles
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.file_edits import FileEdit
+from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES
 from punica_evals_tui.workspace.suite import Suite
 from punica_evals_tui.workspace.validation import KeyPath
 from punica_evals_tui.workspace.yaml_edits import with_value, without_key
@@ -144,5 +144,7 @@ def _profile_edit(callables: Callables, model: ModelEndpoint, change: BlamedChan
         raise _by_hand(change, file.at())
     data = file.read_bytes(limits.YAML_BYTES)
     path: KeyPath = ["profiles", ids.index(model.profile.id), change.field]
-    edited = _with_setting(file, data, path, _written(file, data, path), today.get(change.field), wanted.get(change.field))
+    edited = _with_setting(
+        file, data, path, _written(file, data, path), today.get(change.field), wanted.get(change.field)
+    )
     return FileEdit(file, data, edited)

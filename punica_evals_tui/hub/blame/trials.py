@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from punica_evals_tui.gateway import secrets
 from punica_evals_tui.datatypes.blame import Blame, BlamedChange, BlameOptions, Cause
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished, clip, count, some
@@ -15,6 +14,7 @@ from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.results import Change
 from punica_evals_tui.datatypes.samples import OK_RATE, Sample
 from punica_evals_tui.datatypes.traces import SampleKey
+from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Callee
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.scope import Call
@@ -118,7 +118,9 @@ class Trials:
             if self._stopped_because:
                 raise Unfinished(self._stopped_because)
             async with self._gateway.stopper.until_given_up():
-                mixes = {undone: await self._target(comparison, undone) for undone in dict.fromkeys(t.undone for t in trials)}
+                mixes = {
+                    undone: await self._target(comparison, undone) for undone in dict.fromkeys(t.undone for t in trials)
+                }
                 outcomes = await asyncio.gather(*(one(mixes[t.undone], t) for t in trials), return_exceptions=True)
             for outcome in outcomes:
                 if isinstance(outcome, BaseException):

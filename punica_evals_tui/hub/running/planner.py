@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from punica_evals_tui.workspace import git
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, bad, collecting
@@ -26,6 +25,7 @@ from punica_evals_tui.llm.providers.base import ProfileEndpoint
 from punica_evals_tui.store.records import SuiteRecord, suite_of
 from punica_evals_tui.store.run_file import RunFile
 from punica_evals_tui.store.run_store import RunStore
+from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.suite import Suite
 
 # The keys of a profile that change no request.

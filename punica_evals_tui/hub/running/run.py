@@ -6,8 +6,6 @@ import time
 from contextlib import suppress
 from itertools import combinations
 
-from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarget
-from punica_evals_tui.datatypes.chat import ChatRequest
 from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished, some
 from punica_evals_tui.datatypes.events import Listener, SuiteFinished
 from punica_evals_tui.datatypes.json_values import JsonObject
@@ -23,7 +21,7 @@ from punica_evals_tui.hub.running.scheduler import Scheduler
 from punica_evals_tui.hub.running.suite_run import SuiteRun
 from punica_evals_tui.hub.running.summaries import Summaries, summarise
 from punica_evals_tui.hub.running.today import why_not_own
-from punica_evals_tui.llm.providers.base import ModelEndpoint
+from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarget
 from punica_evals_tui.store.writer import RunWriter
 from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.workspace import Workspace

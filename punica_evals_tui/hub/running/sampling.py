@@ -1,6 +1,5 @@
 """One sample, from its target's call to its last verdict. Each part is stored as soon as it is known."""
 
-from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished
 from punica_evals_tui.datatypes.json_values import JsonObject
@@ -10,6 +9,7 @@ from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.scope import CallScope
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.scoring import Engine, five_fields, struck
+from punica_evals_tui.hub.targets.base import Target
 from punica_evals_tui.store.writer import RunWriter
 
 _CANNOT_SEE = "a secret was struck from this answer, so it can't be scored again; make a new run"
