@@ -22,8 +22,9 @@ _SURE_NAME = re.compile(
     r"(api_?key|(access|secret|private)_?key|(access|auth|api|refresh)_?token|secret|passw(or)?d|passphrase"
     r"|authorization|_pwd)(_\d+)?$"
 )
-# Under this one a value may be harmless, as in SORT_KEY=created_at.
+# Under this one a value may be harmless, as in ORDER_KEY=created_at.
 _LIKELY_NAME = re.compile(r"(^|_)(key|token|auth|pass|pw|pat|cookie|credentials?|sig|signature)(_\d+)?$|secret_|_key_")
+_HARMLESS_NAME = re.compile(r"(sort|partition|foreign|cache|public|idempotency)_key$|_(name|file|path|dir)$")
 _ORDINARY_VALUE = re.compile(r"[a-z]{1,15}([_.-][a-z]{1,15}){0,2}|[\d.]{1,11}|<.*>|.*\s.*", re.DOTALL)
 # Defaults that are also words. Striking them would change honest answers.
 _PLACEHOLDERS = frozenset({"password", "postgres", "changeme", "required", "optional", "redacted", MASK})
@@ -33,7 +34,7 @@ _VENDOR_KEY = re.compile(
     r"|(?:gh[pousr]|github_pat|hf|gsk)_[A-Za-z0-9_]{30,}"
     r"|(?:xai|glpat|xox[abps])-[\w-]{20,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+)"
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]{1,500})@")
+_URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)([^/\s]{1,500})@")
 _BEARER = re.compile(r"\bBearer ([\w.~+/=-]{8,})")
 # As in `--token abc`, `?key=abc`, `X-Api-Key: abc` and `"secret": "abc"`.
 _NAMED_IN_TEXT = re.compile(
@@ -67,7 +68,9 @@ def _spellings(value: str) -> set[str]:
     data = value.encode(errors="replace")
     in_urls = {quote(data), quote(data, safe=""), quote_plus(data)}
     in_lower_case = {re.sub("%..", lambda escape: escape[0].lower(), text) for text in in_urls}
-    return {value, json.dumps(value)[1:-1], repr(value)[1:-1], *in_urls, *in_lower_case}
+    # A key of several lines may be printed a line at a time.
+    lines = (line for line in value.splitlines() if len(line) >= 32 and not line.startswith("-----"))
+    return {*lines, value, json.dumps(value)[1:-1], repr(value)[1:-1], *in_urls, *in_lower_case}
 
 
 def register_environment(also: Iterable[str] = (), environment: Environment | None = None) -> None:
@@ -75,7 +78,7 @@ def register_environment(also: Iterable[str] = (), environment: Environment | No
     named = set(also)
     variables = [*os.environ.items(), *(environment.written.items() if environment else ())]
     for name, value in variables:
-        if name in named or _is_key(name, value.strip()):
+        if name in named or _is_key_variable(name, value.strip()):
             register(value)
         register_written(value)
 
@@ -86,6 +89,20 @@ def register_written(value: Json) -> None:
         register(key)
 
 
+def _is_key_variable(name: str, value: str) -> bool:
+    """A variable's name says more than a field's does, so here a value that looks like words may be a key too."""
+    name = name.lower()
+    if value.lower() in _PLACEHOLDERS or _HARMLESS_NAME.search(name) or _is_path(value):
+        return False
+    if _SURE_NAME.search(name) and len(value) >= 6:
+        return True
+    return _is_key(name, value) or (bool(_LIKELY_NAME.search(name)) and len(value) >= 12)
+
+
+def _is_path(value: str) -> bool:
+    return value.startswith("/") and os.path.exists(value)  # noqa: PTH110
+
+
 def _is_key(name: str, value: str) -> bool:
     """Going by the name that it stands under, and by its look."""
     if len(value) < _SHORTEST_IN_ERRORS or value.lower() in _PLACEHOLDERS or "{{" in value or "${" in value:
@@ -93,17 +110,16 @@ def _is_key(name: str, value: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name[-100:]).lower()
     if _SURE_NAME.search(words):
         return len(value) >= _SHORTEST_IN_ANSWERS or not _ORDINARY_VALUE.fullmatch(value)
-    if not _LIKELY_NAME.search(words) or len(value) < _SHORTEST_IN_ANSWERS:
+    if not _LIKELY_NAME.search(words) or _HARMLESS_NAME.search(words) or len(value) < _SHORTEST_IN_ANSWERS:
         return False
-    is_path = value.startswith("/") and os.path.exists(value)  # noqa: PTH110
-    return not (is_path or _ORDINARY_VALUE.fullmatch(value))
+    return not (_is_path(value) or _ORDINARY_VALUE.fullmatch(value))
 
 
 def _keys_written_in(value: Json) -> Iterator[str]:
     if isinstance(value, str):
         yield from _VENDOR_KEY.findall(value)
         yield from (token for token in _BEARER.findall(value) if _is_key("token", token))
-        for password in _URL_PASSWORD.findall(value):
+        for _, password in _URL_PASSWORD.findall(value):
             if _is_key("password", password):
                 yield from (password, unquote(password))
         for flag, name, text in _NAMED_IN_TEXT.findall(value):
@@ -169,8 +185,8 @@ def any_known() -> bool:
 
 
 def redact(text: str) -> str:
-    """For an error or a line of a log: known secrets, and whatever has the shape of a vendor's key."""
-    return _VENDOR_KEY.sub(MASK, _masked(text, _in_errors))
+    """For an error or a line of a log: known secrets, any URL's password, and what looks like a vendor's key."""
+    return _URL_PASSWORD.sub(rf"\1{MASK}@", _VENDOR_KEY.sub(MASK, _masked(text, _in_errors)))
 
 
 @overload

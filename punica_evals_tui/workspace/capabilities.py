@@ -162,6 +162,14 @@ class CapabilitySettings(Strict):
     requests_per_minute: PerMinute | None = None
     approval: Literal["step", "none"] = Field("none", description="step: a person approves each call.")
 
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        if self.interpreter and not self.python:
+            raise invalid("has an `interpreter`, which only `python` takes", "Remove it.")
+        if self.max_retries and "max_retries" in self.model_fields_set and (self.python or self.command):
+            raise invalid("has `maxRetries`, which only `http` and `mcp` take", "Remove it.")
+        return self
+
 
 class CapabilityConfig(CapabilitySettings):
     """One entry of `capabilities`."""
@@ -172,10 +180,6 @@ class CapabilityConfig(CapabilitySettings):
     def _one_way_to_call(self) -> Self:
         if sum(way is not None for way in (self.python, self.command, self.http, self.mcp)) != 1:
             raise invalid("needs exactly one of python, command, http and mcp", "Keep or add one.")
-        if self.interpreter and not self.python:
-            raise invalid("has an `interpreter`, which only `python` takes", "Remove it.")
-        if self.max_retries and "max_retries" in self.model_fields_set and not (self.http or self.mcp):
-            raise invalid("has `maxRetries`, which only `http` and `mcp` take", "Remove it.")
         return self
 
 

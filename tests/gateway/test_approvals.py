@@ -19,8 +19,8 @@ def test_headless_an_unapproved_call_is_never_made_and_waits_in_the_list(guarded
 
     guarded.cli("decide", first["id"], "pass", code=3)
     assert guarded.json("awaiting") == [second]
-    assert "a person denied" in guarded.cli("decide", second["id"], "fail").stdout
-    guarded.cli("resume")
+    assert "a person denied" in guarded.cli("decide", second["id"], "fail", code=1).stdout
+    guarded.cli("resume", code=1)
     assert ([request.body for request in server.requests], guarded.json("awaiting")) == (["ok 0"], [])
     trail = [(row["status"], row.get("approval")) for row in guarded.json_lines("audit") if row["capability"] == "pay"]
     assert {("blocked", None), ("ok", "approved once"), ("denied", "denied")} == set(trail)

@@ -125,7 +125,8 @@ def test_a_key_in_an_approvals_payload_is_struck(leaky, server):
     [
         ("AZURE_OPENAI_KEY", "0f3a9c41d2e8b6705a1c0f3a9c41d2e8", None),
         ("STRIPE_KEY", "whatever_51Habc", None),
-        ("PGPASSWORD", "hunter2", None),
+        ("PGPASSWORD", "hunter", None),
+        ("MAIL_KEY", "plain-words-only", None),
         ("DB_PASSWORD", "tencharsss", None),
         ("DATABASE_URL", "postgres://app:p%40ssw0rd-x@db/shop", "p@ssw0rd-x"),
         ("REDIS_URL", "redis://:s3cr3t-redis@cache", "s3cr3t-redis"),
@@ -180,6 +181,10 @@ def test_a_key_that_is_written_in_a_setting_is_in_no_baseline_or_record(leaky, s
     for name in ("capabilities.yaml", "llm-profiles.yaml"):
         (leaky.root / ".punica" / name).unlink(missing_ok=True)
     assert WRITTEN not in leaky.stored()
+
+
+def test_any_password_in_an_address_is_struck_from_an_error():
+    assert secrets.redact("no postgres://app:pw@db/shop") == "no postgres://app:[redacted]@db/shop"
 
 
 def test_ordinary_settings_are_not_struck():

@@ -100,6 +100,12 @@ def test_a_param_that_no_template_reads_is_refused(project, declare):
     assert "topK" in project.refusal()
 
 
+def test_a_text_with_its_own_content_type_is_sent_as_it_is(project, service, declare):
+    declare([case("a", 'say "é"')], headers={"Content-Type": "text/plain"})
+    project.run()
+    assert service.received[0].data.decode() == 'say "é"'
+
+
 def test_a_form_is_url_encoded(project, service, declare):
     declare([case("a", "é & b=c")], form={"q": "{{ message }}", "tag": ["x", 2]})
     project.run()

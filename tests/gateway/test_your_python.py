@@ -115,6 +115,13 @@ def oldest_python():
     return sys.executable
 
 
+def test_a_check_runs_in_its_own_interpreter_and_its_asserts_hold(project, monkeypatch):
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    project.write("checks.py", "def first(output):\n    assert output == 'ok 0', 'another one'")
+    project.suite(passing(2), engines=["assert", {"python": "checks.py:first", "interpreter": str(oldest_python())}])
+    assert project.run().metrics["first.pass"].mean == 0.5
+
+
 def test_an_interpreter_with_nothing_of_ours_runs_it(project):
     subprocess.run([oldest_python(), "-m", "venv", "--without-pip", project.root / ".venv"], check=True)
     (packages,) = project.root.glob(".venv/lib/*/site-packages")
@@ -190,7 +197,12 @@ def test_a_generator_that_gives_no_whole_text_is_a_failed_call(project, body, sa
 
 
 @pytest.mark.parametrize(
-    "way", [{"code": r"def f(p): yield 'data: I can\n\n'; yield 'data: not\n\n'"}, {"command": ["echo", "data: I\n"]}]
+    "way",
+    [
+        {"code": r"def f(p): yield 'data: I can\n\n'; yield 'data: not\n\n'"},
+        {"command": ["echo", "data: I\n"]},
+        {"command": ["echo", '{"delta": "I can"}\n{"delta": "not"}']},
+    ],
 )
 def test_event_frames_from_a_function_or_a_command_are_never_scored(project, way):
     project.capability("t", **way)

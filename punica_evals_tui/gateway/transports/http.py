@@ -3,7 +3,6 @@
 import copy
 import re
 import uuid
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +17,13 @@ from punica_evals_tui.datatypes.messages import Attachment, Message, attachments
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallContext, CallError
 from punica_evals_tui.gateway.streams import PROTOCOLS, CustomStream, StreamReader
-from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint, is_event_stream, with_files_as
+from punica_evals_tui.gateway.transports.declared import (
+    DeclaredEndpoint,
+    data_url,
+    is_event_stream,
+    is_json_lines,
+    with_files_as,
+)
 from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers, is_legal_header
 from punica_evals_tui.gateway.transports.statuses import Refused
 from punica_evals_tui.workspace.capabilities import CapabilityConfig, HttpConfig, StreamConfig
@@ -40,6 +45,7 @@ _EMPTY_PAYLOADS: tuple[Json, ...] = (None, "", {}, [])
 
 _EVENT_STREAM = "text/event-stream"
 _JSON_LINES = re.compile(r"nd-?json|jsonl|json-seq|stream\+json")
+_VERCEL_LINE = re.compile(r'[0-9a-k]:["\[{]')
 # How each protocol's first events look.
 _SIGNS_OF_PROTOCOLS = {
     "anthropic": r"message_start",
@@ -262,7 +268,7 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
             raise
 
     def _request(self, payload: Json, context: CallContext) -> "httpx.Request":
-        files = {file: _data_url(file, self.root) for file in attachments_in([payload, self.params])}
+        files = {file: data_url(file, self.root) for file in attachments_in([payload, self.params])}
         payload, params = with_files_as(payload, files.__getitem__), with_files_as(self.params, files.__getitem__)
         # A target has given its sample a session by now. A check, or a call by itself, has none.
         context.session.id = context.session.id or str(uuid.uuid4())
@@ -277,7 +283,9 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
         text: str | None = jsontext.dumps(filled.content)
         if config.body is None and config.method in _WITHOUT_BODY:
             text = None
-        return server.request(config.method, url, headers=filled.headers, json_text=text)
+        elif isinstance(filled.content, str) and config.content_type and "json" not in config.content_type:
+            text = filled.content.encode(errors="replace").decode()
+        return server.request(config.method, url, headers=filled.headers, text=text)
 
     def _form(self, content: JsonObject, files: dict[Attachment, str]) -> tuple[dict[str, list[str]], list["FormFile"]]:
         """Its text fields and its files. A list is that field several times."""
@@ -346,10 +354,6 @@ def _latest_user_text(payload: Json) -> str | None:
     return next((Message.from_json(entry).text for entry in reversed(entries) if entry["role"] == "user"), None)
 
 
-def _data_url(file: Attachment, root: Path) -> str:
-    return f"data:{file.media_type};base64,{b64encode(file.read(root)).decode()}"
-
-
 def _without_bytes(file: Attachment) -> str:
     return f"data:{file.media_type};base64,{file.sha256}"
 
@@ -365,5 +369,4 @@ def _illegal_header_message(name: str) -> str:
 def _is_frames(text: str) -> bool:
     """For a stream that is sent as plain text: server-sent events, JSON lines, or Vercel's older form."""
     lines = text.strip().split("\n", 3)[:3]
-    are_objects = len(lines) > 1 and all(isinstance(jsontext.json_or_text(line), dict) for line in lines)
-    return are_objects or is_event_stream(text) or all(re.match(r'[0-9a-k]:["\[{]', line) for line in lines)
+    return is_event_stream(text) or is_json_lines(text) or all(_VERCEL_LINE.match(line) for line in lines)

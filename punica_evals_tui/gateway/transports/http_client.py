@@ -92,20 +92,21 @@ class Server:
         method: str,
         url: httpx.URL | None = None,
         *,
-        json_text: str | None = None,
+        text: str | None = None,
         form: Mapping[str, list[str]] | None = None,
         files: list[FormFile] | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> httpx.Request:
+        """`text` is the body, which is JSON unless a header says otherwise."""
         all_headers = self._headers.copy()
-        if json_text is not None:
+        if text is not None:
             all_headers.setdefault("Content-Type", "application/json")
         if headers:
             all_headers.update(headers)
         return httpx.Request(
             method,
             url or self.url,
-            content=json_text,
+            content=text,
             data=form,
             files=files,
             headers=all_headers,
@@ -114,7 +115,7 @@ class Server:
 
     async def send(self, body: str | None, url: httpx.URL | None = None) -> Response:
         """POST that JSON text, or GET without one."""
-        return await self.read(await self.open(self.request("GET" if body is None else "POST", url, json_text=body)))
+        return await self.read(await self.open(self.request("GET" if body is None else "POST", url, text=body)))
 
     async def open(self, request: httpx.Request, session: Session | None = None) -> httpx.Response:
         """The reply with its body still unread. Pass it to `read` or `read_chunks`, which close it.

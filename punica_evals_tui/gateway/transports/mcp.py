@@ -17,7 +17,7 @@ from punica_evals_tui.gateway.footprint import Footprint
 from punica_evals_tui.gateway.installed import require_extra
 from punica_evals_tui.gateway.threads import in_thread
 from punica_evals_tui.gateway.transports.command import Program
-from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint
+from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint, data_url, with_files_as
 from punica_evals_tui.gateway.transports.http import shown_url
 from punica_evals_tui.gateway.transports.server import filled_headers
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
@@ -122,6 +122,13 @@ class McpServer(DeclaredEndpoint):
         return {"tools": [*(self.tools or [])]}
 
     async def call_tool(self, tool: "McpTool", arguments: Json, context: CallContext) -> Json:
+        try:
+            if self._program:
+                arguments = self.with_paths(arguments)
+            else:
+                arguments = with_files_as(arguments, partial(data_url, root=self.root))
+        except BadInput as error:
+            raise CallError(str(error), fatal=True) from None
         if not isinstance(arguments, dict):
             raise CallError(_NEEDS_OBJECT)
         async with self._alone:

@@ -66,7 +66,7 @@ class ServerEndpoint(Callee, ABC):
     async def post_streamed(self, payload: Json, reader: "StreamReader", context: CallContext) -> JsonObject:
         """The whole reply that `reader` makes of the stream. Raises as `post` does."""
         server = self.server()
-        response = await server.open(server.request("POST", json_text=jsontext.dumps(payload)))
+        response = await server.open(server.request("POST", text=jsontext.dumps(payload)))
         return await self.read_stream(response, reader, context)
 
     async def read_stream(self, response: "httpx.Response", reader: "StreamReader", context: CallContext) -> JsonObject:
