@@ -20,6 +20,7 @@ from punica_evals_tui.cli import (
     setup,
     starting,
 )
+from punica_evals_tui.cli.help import GroupedCommands, add_examples
 from punica_evals_tui.cli.output import Output
 from punica_evals_tui.datatypes.errors import BadInput, ExitCode, Unfinished, bad
 from punica_evals_tui.version import __version__
@@ -36,7 +37,7 @@ _verbose = click.option(
 )
 
 
-@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=GroupedCommands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("-C", "folder", type=click.Path(exists=True, file_okay=False), metavar="DIR", help="Start in DIR.")
 @_verbose
 @click.version_option(__version__, prog_name="punica-evals")
@@ -44,7 +45,7 @@ _verbose = click.option(
 def cli(context: click.Context, folder: str | None) -> ExitCode | None:
     """I changed a prompt, a model or a temperature; what broke?
 
-    With no command, opens the panel. Exit codes: 0 passed, 1 the gate failed, 2 bad usage or a
+    With no command, opens the panel. `COMMAND --help` has its flags and an example. Exit codes: 0 passed, 1 the gate failed, 2 bad usage or a
     bad file, 3 could not finish, 130 interrupted.
     """
     if folder:
@@ -87,6 +88,8 @@ def _panel(suites: list[str]) -> ExitCode:
 for _module in (starting, setup, importing, running, calling, inspecting, people, past, comparing, merging):
     for _command in _module.COMMANDS:
         cli.add_command(_verbose(_command))
+for _command in cli.commands.values():
+    add_examples(_command)
 
 
 def main() -> NoReturn:

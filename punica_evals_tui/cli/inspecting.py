@@ -98,9 +98,8 @@ def _print_groups(output: Output, suites: Sequence["CaseList"], choice: _Choice,
             output.print(heading(f"{cases.state.id}: {count(len(failed), 'case')} failed"))
             if groups:
                 output.print(block_text(groups_table(listed, groups), None))
-                output.print(
-                    f"To read the largest group: punica-evals show --where {shlex.quote(str(groups[0].filter))}"
-                )
+                command = shlex.join(["punica-evals", "show", cases.state.header.id, "--where", str(groups[0].filter)])
+                output.print(f"To read the largest group: {command}")
     if as_json:
         output.json({"version": 1, "suites": entries})
 

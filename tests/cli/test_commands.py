@@ -1,13 +1,20 @@
+import json
 import os
 import pty
+import re
+import shlex
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+import click
 import pytest
+from click.testing import CliRunner
 
 import punica_evals_tui
+from punica_evals_tui.cli import cli
+from punica_evals_tui.cli.help import GROUPS
 from punica_evals_tui.importing.starting import starter_files
 from tests.support.project import COMMAND, case, passing
 
@@ -176,3 +183,49 @@ def test_a_name_that_fits_nothing_is_never_passed_over(project):
     assert "has no case 'b'" in project.cli("show", "--case", "b").stderr
     assert "no run of 'other'" in project.cli("history", "other").stdout
     assert "no engine ''" in project.cli("compare", "latest", "latest", "--by", "", code=2).stderr
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_lost_output_changes_the_exit_code_and_not_the_reports(project):
+    project.suite(passing(1))
+    ours, theirs = pty.openpty()
+    os.close(ours)
+    with Path("/dev/full").open("w") as full:
+        for stream, code in ((full, 3), (theirs, 130)):
+            project.cli("run", "--markdown", f"{code}.md", stdout=stream, code=code)
+            assert (project.root / f"{code}.md").read_text("utf-8").startswith("## Evals: PASS")
+    os.close(theirs)
+
+
+def test_a_warning_to_a_closed_pipe_changes_no_exit_code(project):
+    project.suite(passing(1))
+    project.run()
+    with project.start("show", "--case", "absent") as process:
+        process.stderr.close()
+        assert "PASS" in process.stdout.read()
+        assert process.wait() == 0
+
+
+def test_an_answer_never_commands_a_ci_runner(project, server):
+    server.answer = "::error::a\n  ::stop-commands::b\nsee ##[error]c ##vso[task.complete]d\nstd::vector::size ## fine"
+    project.suite([case("a", contains="never")])
+    project.run()
+    shown, as_json = project.cli("show").stdout, project.cli("show", "--json").stdout
+    assert not re.search(r"^\s*::|##\w*\[", shown + as_json, re.MULTILINE)
+    assert "std::vector::size ## fine" in shown
+    assert json.loads(as_json)["output"] == server.answer
+
+
+def test_help_lists_every_command_in_a_group_with_an_example_that_parses():
+    examples = {name: listed for group in GROUPS.values() for name, listed in group.items()}
+    assert examples.keys() == {name for name, command in cli.commands.items() if not command.hidden}
+    overview = CliRunner().invoke(cli, ["--help"]).output
+    assert re.search(r"Every day:\n  init .*\n(?: {14}.*\n)?  run ", overview)
+    for name, listed in examples.items():
+        command = cli.commands[name]
+        assert f"punica-evals {listed[0]}" in command.get_help(click.Context(command))
+        for example in listed:
+            first, *arguments = shlex.split(example)
+            assert first == name
+            _, left_over, _ = command.make_parser(click.Context(command)).parse_args(arguments)
+            assert left_over == []

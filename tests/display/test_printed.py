@@ -4,14 +4,17 @@ import json
 import re
 import shlex
 
-from punica_evals_tui.datatypes.results import Preference, RunResult, SuiteResult
+from punica_evals_tui.datatypes.results import Counts, Latency, Preference, RunResult, SuiteResult
+from punica_evals_tui.datatypes.samples import Spend
 from punica_evals_tui.display import findings, past
 from punica_evals_tui.display.evidence import evidence_of
+from punica_evals_tui.display.leaderboard import leaderboard
 from punica_evals_tui.display.reports.terminal import run_report, suite_report
 from punica_evals_tui.operations import Workbench
 from tests.support import scenes
 from tests.support.docs import follow
 from tests.support.project import case, passing
+from tests.support.server import refuse
 
 
 def printed(project, *suites):
@@ -28,19 +31,94 @@ def test_the_total_names_the_suites_that_failed(project):
     assert printed(project, *suites).endswith("FAIL 1 of 3 suites failed: b; 1 of 3 suites did not run: c")
 
 
-def test_a_worse_baseline_is_named_until_the_old_one_is_put_back(project, server, command):
-    project.suite(passing(8))
+def test_only_the_run_that_lowered_the_baseline_says_how_to_put_it_back(project, server, command):
+    project.suite(passing(8), baselineUpdate="always")
     good = project.run()
     server.answer = "no"
     worse, same = printed(project, project.run()), printed(project, project.run())
     remedy = f"To put that one back: punica-evals baseline {good.run_id} --suite s"
     assert 'c0 assert.pass 1.00 -> 0.00 contains: missing "ok"' in worse
     assert "This run is now the baseline, though it is worse" in worse
-    assert all(remedy in text for text in (worse, same, command("history")))
-    command(*shlex.split(remedy.partition("punica-evals ")[2]))
-    assert "To put" not in command("history")
-    server.answer = "ok"
-    assert "To put" not in printed(project, project.run())
+    assert remedy in worse
+    assert "To put" not in same + command("history")
+    assert good.run_id in command(*shlex.split(remedy.partition("punica-evals ")[2]))
+
+
+def test_a_verdict_is_a_plain_sentence_with_the_cases_that_moved(project, server):
+    project.suite([*passing(8), case("late", contains="no")], thresholds={"assert.pass": 0.5})
+    project.run()
+    server.answer = "no"
+    sentence = findings.verdict_sentence(project.run())
+    assert sentence.startswith("Failed: 11% of answers pass, and 50% must (assert.pass")
+    assert sentence.endswith("8 cases got worse, and 1 was fixed.")
+
+
+def test_failures_lead_with_the_largest_group_and_point_to_blame_only_after_a_change(project, server):
+    project.suite([*passing(6), case("long", "ok", maxWords=1)], thresholds={"assert.pass": 0.9})
+    project.run()
+    server.answer = "no way"
+    unchanged = printed(project, project.run(no_baseline=True))
+    assert re.search(r"Kinds of failure \(7 cases\)\n.*\n contains 6 c0: .*\n maxWords 1 long: ", unchanged)
+    assert unchanged.index("Kinds of failure") < unchanged.index("Regressed (7)")
+    assert "blame" not in unchanged
+    project.prompt("Say no.")
+    assert "punica-evals blame s" in printed(project, project.run(no_baseline=True))
+    assert "blame" not in printed(project, project.run(limit=5))
+
+
+def test_a_changed_check_is_said_first(project, command):
+    project.engine("tone", '{"pass": True, "scores": {"tone.pass": 1}}')
+    project.suite([case("a")], engines=["tone"])
+    project.run()
+    project.engine("tone", '{"pass": False, "scores": {"tone.pass": 0}, "reason": "curt"}')
+    project.run()
+    assert command("report").splitlines()[1].startswith("The check changed (tone) and the target didn't")
+    command("report", "--markdown", "r.md", "--html", "r.html", "--junit", "r.xml")
+    for name in ("r.md", "r.html", "r.xml"):
+        text = (project.root / name).read_text("utf-8")
+        assert text.index("The check changed") < text.index("Failed: "), name
+
+
+def test_failed_calls_give_both_figures_and_a_run_its_commit(project, server):
+    server.answer = lambda request: refuse(400) if request.question in ("ok 0", "ok 1") else "ok"
+    project.suite(passing(4), thresholds={"assert.pass": 0.9})
+    project.commit()
+    project.write("edited.txt", "x")
+    project.git("add", "edited.txt")
+    report = printed(project, project.run())
+    assert re.search(r"metric mean with failed calls .*\n assert.pass 1.00 0.50 ", report)
+    assert "failed call: HTTP 400 2 " in report
+    assert f"commit {project.git('rev-parse', 'HEAD')[:7]} with edits" in report
+
+
+def test_first_token_retries_and_each_spend_are_told_apart():
+    paid = Spend(calls=2, input_tokens=10, output_tokens=4, cost_usd=0.5)
+    result = SuiteResult(
+        id="s",
+        counts=Counts(retries=3),
+        first_token_ms=Latency(p50=120, p95=800),
+        target_spend=paid.model_copy(update={"estimated": True}),
+        user_spend=paid,
+    )
+    assert findings.usage_parts(result) == [
+        "first token p50 120 ms, p95 800 ms",
+        "3 retries",
+        "10 tokens in, 4 out",
+        "cost $0.5000 (estimated)",
+        "simulated user: 2 model calls, 10 tokens in, 4 out, cost $0.5000",
+    ]
+    board = leaderboard(result.model_copy(update={"variants": [SuiteResult(id="other")]}), 120).plain
+    assert re.search(r"first token.*\n.*\(estimated\) .* 120 ms", board)
+
+
+def test_a_suite_with_no_checks_shows_peoples_figure(project):
+    project.suite([case(f"c{n}") for n in range(25)], engines=[])
+    assert findings.headline_figure(project.run()) == "-"
+    results = project.results()
+    rows = results.rows()
+    results.decide(rows[:3], "fail", {})
+    results.decide(rows[3:], "pass", {})
+    assert findings.headline_figure(project.state().result) == "22 of 25"
 
 
 def test_forty_fields_do_not_bury_the_one_that_fails(project, command):
@@ -60,10 +138,10 @@ def test_a_trial_is_marked_wherever_it_shows(project, server, command):
     project.run()
     server.answer = "now"
     report = printed(project, project.run(failed=True, label="try now"))
-    for part in ('"try now" partial', "Fixed (1)\n late", "PASS s (partial run)", ".env supplied TEAM"):
+    for part in ('"try now" trial', "Fixed (1)\n late", "PASS s (trial)", ".env supplied TEAM"):
         assert part in report
-    assert re.search(r"PASS .* partial\n.*FAIL .* baseline", command("history"))
-    assert '"try now" partial' in command("compare", "latest~1", "try now")
+    assert re.search(r"PASS .* trial.*\n.*FAIL .* baseline", command("history"))
+    assert '"try now" trial' in command("compare", "latest~1", "try now")
     assert "3 answers reused" in printed(project, project.run(reuse=True))
 
 
@@ -74,8 +152,8 @@ def test_an_early_stop_says_how_sure_it_is_and_what_it_saved(project, server):
     result = project.run(stop_early=True, concurrency=1)
     report = printed(project, result)
     assert re.search(rf"99% sure that assert.pass .* saved {100 - len(server.requests)} calls and about \$", report)
-    assert "The means are partial" in report
-    assert "assert.pass 0.00 partial" in report
+    assert "may look worse than a whole run's" in report
+    assert "assert.pass 0.00 so far" in report
     assert report.endswith(f"punica-evals resume {result.run_id}")
 
 
@@ -115,9 +193,7 @@ def test_a_regressed_agent_shows_where_it_left_the_path(project, command):
 
 def test_compare_names_variants_and_gives_the_preference(project, server, command):
     run = scenes.with_variants(project, server).run_id
-    assert re.search(
-        rf"A +{run}:weak .*\n +B +{run}:strong", shown := command("compare", "latest:weak", "latest:strong")
-    )
+    assert re.search(rf"A: {run}:weak .*\nB: {run}:strong", shown := command("compare", "latest:weak", "latest:strong"))
     assert "Fixed (9)" in shown
     state, found = project.state(), Preference(a=1, b=9, tie=2, inconsistent=3, change="better", p_value=0.011)
     shown = past.comparison(state, state, state.result.model_copy(update={"preference": found})).plain
@@ -129,6 +205,6 @@ def test_the_page_on_variants_runs(bare, server):
     server.answer = lambda request: request.body["messages"][0]["content"].split("facts.\n")[-1]
     bare.cli("init")
     variants, compared, trial = follow("variants.md", bare)
-    assert re.search(r"\n  terse +0\.\d+ .* FAIL", variants)
+    assert re.search(r"\n  terse +FAIL", variants)
     assert ":cold" in compared
     assert trial.startswith("Nothing to run")

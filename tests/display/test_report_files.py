@@ -2,9 +2,11 @@
 
 import hashlib
 import re
+import resource
 import sqlite3
 from base64 import b64encode
 from contextlib import closing
+from functools import partial
 from html.parser import HTMLParser
 
 import pytest
@@ -13,7 +15,7 @@ from markdown_it import MarkdownIt
 
 import punica_evals_tui
 from punica_evals_tui.datatypes.errors import BadInput
-from punica_evals_tui.display.reports import html
+from punica_evals_tui.display.reports.html import run as html
 from tests.support import scenes
 from tests.support.project import HOSTILE, case, passing
 from tests.support.server import refuse
@@ -62,8 +64,9 @@ def test_the_page_loads_nothing_and_shows_outside_text_as_text(project, server, 
     project.run(label=MARKUP)
     page = Page(source := written("html"))
     tags = [tag for tag, _ in page.elements]
-    assert (tags.count("script"), tags.count("style"), "img" in tags, "a" in tags) == (1, 1, False, False)
-    assert not [name for _, given in page.elements for name in given if name.startswith(("on", "src", "href", "style"))]
+    assert (tags.count("script"), tags.count("style"), "img" in tags) == (1, 1, False)
+    assert all(given["href"].startswith("#suite=") for tag, given in page.elements if tag == "a")
+    assert not [name for _, given in page.elements for name in given if name.startswith(("on", "src", "style"))]
     assert not {"\x1b", "\x00", "\u202e"} & set(source)
     assert "url(" not in page.code["style"]
     (policy,) = (given["content"] for _, given in page.elements if "http-equiv" in given)
@@ -173,3 +176,100 @@ def test_a_steps_summary_keeps_what_others_wrote_and_a_file_is_replaced(project)
     report = JUnitXml.fromstring(xml.encode())
     assert (report.tests, report.errors, report.failures) == (1, 0, 0)
     assert summary.read_bytes().startswith(first + b"\n\n## Evals: PASS\n\nno case failed")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".punica/evals/s.jsonl",
+        ".punica/evals/baseline.json",
+        ".punica/evals.yaml",
+        ".punica/runs/report.md",
+        ".env",
+        "smoke.json",
+        "tools/t.py",
+        "prompts/system.md",
+        "facts/returns.txt",
+        "link.md",
+    ],
+)
+def test_a_report_never_replaces_what_the_workspace_reads(project, command, name):
+    project.write("smoke.json", '{"prompts": []}')
+    project.write(".env", "A=b")
+    project.write("prompts/system.md", "Be brief.")
+    project.write("facts/returns.txt", "Thirty days.")
+    project.write(".punica/instruction-classes/c.ic.yaml", {"id": "c", "systemPromptFile": "prompts/system.md"})
+    project.capability("t", "def f(p): return p", dependsOn=["facts/*"])
+    project.suite(passing(1))
+    (project.root / "link.md").symlink_to(project.dataset)
+    before = {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
+    with pytest.raises(BadInput, match="a file that the workspace reads"):
+        command("report", "--markdown", name)
+    assert {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()} == before
+
+
+@pytest.mark.parametrize("kind", ["markdown", "html", "junit"])
+def test_a_report_replaces_an_earlier_one_wherever_it_is(project, command, kind):
+    project.suite([case("a", "see out.txt", contains="see")])
+    project.run()
+    for name in (".punica/report", "out.txt"):
+        for _ in range(2):
+            command("report", f"--{kind}", name)
+        assert (project.root / name).stat().st_size
+
+
+def test_a_full_disk_keeps_the_earlier_report(project):
+    project.suite(passing(1))
+    project.run()
+    earlier = project.write("r.html", "The earlier report")
+    small_disk = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (12_000, 12_000))
+    assert "can't be written" in project.cli("report", "--html", earlier, code=3, preexec_fn=small_disk).stderr
+    assert earlier.read_text() == "The earlier report"
+    assert [path.name for path in project.root.glob("*r.html*")] == ["r.html"]
+
+
+def test_variants_are_compared_by_category_and_their_regressed_cases_listed(project, server, written):
+    def answer(request):
+        return "no" if request.body["model"] == "mini" and "joins" in request.question else "ok"
+
+    server.answer = answer
+    rows = [case(f"{name}{n}", contains="ok") | {"category": name} for name in ("dates", "joins") for n in range(12)]
+    project.suite(rows, thresholds={"assert.pass": 0.5}, variants=[{"id": "mini", "model": "mini"}])
+    project.run(variants=["all"])
+    report = written("markdown")
+    assert "| assert.pass | cases | reference (m) | mini |" in report
+    assert "| joins | 12 | 1.00 | 0.00 worse by 1.00 |\n| dates | 12 | 1.00 | 1.00 |" in report
+    assert re.search(r"Regressed with mini \(12\)\*\*\n\n.*\n.*\n\| joins0 \|", report)
+    compared = written("markdown", "compare", "latest", "latest:mini")
+    assert compared.startswith("## Evals: B against A\n\n### WORSE: s\n\nB is worse on assert.pass, by 0.50.")
+    assert "B is worse in joins." in compared
+    assert re.search(r"\| assert.pass \| 1.00 \| 0.50 \| -0.50 \| -0.\d\d to -0.\d\d \| worse \| 24 \|", compared)
+
+
+def test_the_page_holds_each_image_once(project, server, written):
+    picture = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 20
+    project.write("cases/receipt.png", picture)
+    project.capability("t", "def f(p): return 'ok'")
+    rows = [case(f"c{n}", {"n": n, "photo": {"$file": "cases/receipt.png"}}, contains="ok") for n in range(3)]
+    project.suite(rows, target="t")
+    project.run()
+    page = Page(source := written("html"))
+    assert source.count(b64encode(picture).decode()) == 1
+    assert [tag for tag, _ in page.elements].count("img") == 3
+    assert "[cases/receipt.png, 5 KB]" in page.text
+    project.write("cases/receipt.png", picture + b"edited")
+    assert "<img" not in written("html")
+
+
+def test_the_history_page_names_the_change_that_came_with_a_step(project, server, written):
+    project.suite(passing(4))
+    for prompt, wrong in [("Be brief.", ()), ("Be brief.", ()), (MARKUP, ("ok 0",)), (MARKUP, ("ok 0",))]:
+        server.answer = lambda request, wrong=wrong: "no" if request.question in wrong else "ok"
+        project.prompt(prompt)
+        project.run()
+    project.run(limit=1)
+    page = Page(written("html", "history"))
+    assert "4 whole runs" in page.text
+    assert "from 1.00 to 0.75 (-0.25), with systemPrompt edited" in page.text
+    assert f"+ {MARKUP}" in page.text
+    assert not {"script", "img", "a"} & {tag for tag, _ in page.elements}

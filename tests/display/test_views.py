@@ -4,14 +4,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.messages import Attachment, Message, ToolCall, ToolResult
 from punica_evals_tui.datatypes.results import Change, Metric, SuiteResult, Table, ThresholdCheck
 from punica_evals_tui.datatypes.rules import Threshold
-from punica_evals_tui.datatypes.samples import Sample
-from punica_evals_tui.datatypes.traces import Message, ToolCall, Trace
-from punica_evals_tui.display import figures, findings, metrics
+from punica_evals_tui.datatypes.samples import Sample, Verdict
+from punica_evals_tui.datatypes.traces import Trace
+from punica_evals_tui.display import answers, figures, findings, metrics
 from punica_evals_tui.display.details import detail_view
 from punica_evals_tui.display.leaderboard import leaderboard
-from punica_evals_tui.display.timeline import departure, timeline
+from punica_evals_tui.display.text import block
+from punica_evals_tui.display.timeline import departure, faulty_step, timeline
 from tests.support import scenes
 from tests.support.project import HOSTILE
 
@@ -27,8 +30,10 @@ def test_the_leaderboard_keeps_its_figures_at_any_width(project, server):
         board = leaderboard(result, width)
         *rows, pick = board.plain.splitlines()
         assert max(map(len, rows)) <= width
-        assert [row.split()[:2] for row in rows[1:4]] == [["strong", "0.92"], ["reference", "0.83"], ["weak", "0.17"]]
-        assert all(part in board.plain for part in (interval, "-0.67 worse", "FAIL", "$0.0180", "p50"))
+        ranked = [row[: row.index(" 0.") + 5] for row in words(board)[1:4]]
+        assert ranked == ["strong 0.92", "reference (m) 0.83", "weak 0.17"]
+        assert all(part in board.plain for part in ("-0.67 worse", "FAIL", "$0.0180", "p50"))
+        assert interval in board.plain or width < 78
         assert pick == result.recommendation
     odd = result.model_copy(update={"variants": [result.variants[0].model_copy(update={"id": HOSTILE})]})
     assert max(map(len, leaderboard(odd, 52).plain.splitlines()[:6])) <= 52
@@ -47,18 +52,42 @@ def test_a_live_leaderboard_keeps_its_order_and_picks_nothing():
 def test_the_timeline_pairs_calls_with_results_and_folds_long_ones():
     calls = ToolCall("find", {"id": "A1"}, "1"), ToolCall("mail", "{oops", "2"), ToolCall("hand_over", {}, "3")
     messages = [
-        Message("user", [{"type": "text", "text": "Look"}, {"type": "image_url"}]),
-        Message("assistant", None, calls, seconds=0.4, cost_usd=0.002),
-        Message("tool", "not JSON", tool_call_id="2", is_error=True),
-        Message("tool", "row\n" * 100 + "last", tool_call_id="1", seconds=1.5),
+        Message.from_json({"role": "user", "content": [{"type": "text", "text": "Look"}, {"type": "image_url"}]}),
+        Message("assistant", calls, seconds=0.4, cost_usd=0.002),
+        Message("tool", (ToolResult("2", "not JSON", is_error=True),)),
+        Message("tool", (ToolResult("1", "row\n" * 100 + "last"),), seconds=1.5),
     ]
     assert words(timeline(messages, hint="U unfolds", marked=2).text()) == [
         *("user", "Look [image_url]", "assistant 400 ms, $0.0020"),
         *("1 → find 1.5 s", 'id="A1"', "← row", "row", "row … 393 more characters (U unfolds)"),
-        *("2 → mail ◀ the path changes here", "{oops", "✗ error: not JSON"),
+        *("2 → mail ◀ the faulty call", "{oops", "✗ error: not JSON"),
         *("3 → hand_over", "← no result"),
     ]
     assert "last" in timeline(messages, unfolded=True).text().plain
+    assert "last" in timeline(messages, marked=1).text().plain
+
+
+def test_the_faulty_call_is_counted_after_the_inputs_own_and_after_an_equal_right_one():
+    pay = ToolCall("pay", {"n": 1})
+    trace = Trace(messages=(Message("assistant", (pay,)),) * 3, tool_calls=(pay, pay))
+    rows = [{"expected": None, "actual": pay.to_json(), "ok": ok} for ok in (False, True)]
+    assert faulty_step(Sample("c", 1, trace, {"tools": Verdict(passed=False, detail={"calls": rows})})) == 3
+    assert faulty_step(Sample("c", 1, trace, {"tools": Verdict(passed=True, detail={"calls": rows})})) == 0
+
+
+def test_a_file_shows_as_its_name_and_size():
+    url = "data:image/png;base64," + "A" * 1_024_000
+    receipt = Attachment("cases/receipt.png", "image/png", "0" * 64, 2048).to_json()
+    content = [{"type": "text", "text": "Look"}, {"type": "image_url", "image_url": {"url": url}}, receipt]
+    asked = answers.question(Case("c", [{"role": "user", "content": content}]))
+    assert words(asked) == ["user: Look [image/png, 750 KB] [cases/receipt.png, 2 KB]"]
+    assert answers.preview({"picture": url}) == '{"picture": "[image/png, 750 KB]"}'
+    assert "[cases/receipt.png, 2 KB]" in block({"photo": receipt}).plain
+
+
+def test_a_sparkline_is_scaled_to_its_data_and_says_so():
+    assert figures.sparkline([0.80, 0.85, None, 0.80]).plain == "▁▆ ▁ 0.80 to 0.85"
+    assert figures.sparkline([1.0, 1.0]).plain == "▃▃ 1.00"
 
 
 FIND, PAY = ToolCall("find", {"id": 1, "all": True}, result="a"), ToolCall("pay", {})
@@ -134,9 +163,10 @@ def test_any_engines_detail_shows_as_text(detail):
 def test_a_missed_category_does_not_mark_the_mean_as_missed():
     check = ThresholdCheck(threshold=Threshold(min=1, category="safety"), value=0.5, met=False)
     metric = Metric(mean=0.9, threshold=Threshold(min=0.8), met=False, checks=[check])
-    assert metrics.gate_cell(metric).plain == ">=0.8 met"
+    assert metrics.gate_cell(metric).plain == "met: at least 0.8"
     assert (
-        words(metrics.check_grid(SuiteResult(id="s", metrics={"m": metric})).text())[1] == "m 0.50 >=1 in safety MISSED"
+        words(metrics.check_grid(SuiteResult(id="s", metrics={"m": metric})).text())[1]
+        == "m 0.50 missed: at least 1 in safety"
     )
 
 
@@ -154,11 +184,14 @@ def test_a_table_too_wide_to_read_lists_its_mix_ups_first():
 @pytest.mark.parametrize(
     ("field", "said"),
     [
-        ("code", "code: the target's source file was edited"),
-        ("imports", "imports: a module that the target imports was edited"),
-        ("engines.tone.code", "engines.tone.code: the engine tone's source file was edited"),
-        ("engines.judge.uses.model", "the engine judge's model: a -> b"),
-        ("engines.judge.model", "engines.judge.model: a -> b"),
+        ("code", "the target's source file was edited"),
+        ("imports", "a module that the target imports was edited"),
+        ("files.prompts/a.md", "prompts/a.md was edited"),
+        ("params.k", "params.k: a -> b"),
+        ("answeringModel", "the server answered with another model: a -> b"),
+        ("engines.tone.code", "the check tone's source file was edited"),
+        ("engines.judge.uses.model", "the check judge's model: a -> b"),
+        ("engines.judge.rubric", "the check judge's rubric: a -> b"),
     ],
 )
 def test_changes_in_plain_words(field, said):
