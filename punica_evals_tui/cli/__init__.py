@@ -45,7 +45,9 @@ _verbose = click.option(
 def cli(context: click.Context, folder: str | None) -> ExitCode | None:
     """I changed a prompt, a model or a temperature; what broke?
 
-    With no command, opens the panel. `COMMAND --help` has its flags and an example. Exit codes: 0 passed, 1 the gate failed, 2 bad usage or a
+    With no command, opens the panel. `COMMAND --help` has its flags and an example.
+
+    Exit codes: 0 passed, 1 the gate failed, 2 bad usage or a
     bad file, 3 could not finish, 130 interrupted.
     """
     if folder:

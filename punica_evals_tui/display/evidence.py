@@ -90,6 +90,3 @@ def never_started(states: Sequence[SuiteState]) -> list[Evidence]:
     return [
         Evidence(SuiteResult(id=s.id, run_id=header.id, reason=reason)) for s in header.suites if s.id not in started
     ]
-
-
-disagreements = None

@@ -147,6 +147,3 @@ def leaderboard(result: SuiteResult, width: int, *, live: bool = False, most: in
         plain(result.recommendation, "bold") if result.recommendation else None,
     ]
     return paragraphs([*(grid.text("") for grid in grids), None if live else lines(*notes)])
-
-
-REFERENCE = "reference"

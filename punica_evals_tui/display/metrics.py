@@ -257,6 +257,3 @@ def fitted_summary(table: Table, width: int) -> Grid:
     cells = ((table.rows[at][0], table.columns[column], table.rows[at][column]) for at, column in largest)
     rows = [list(map(summary_cell, found)) for found in cells]
     return Grid([summary_cell(table.columns[0]).plain, "column", "value"], rows).first(LISTED)
-
-
-category_grid = None

@@ -51,8 +51,8 @@ def verdicts(sample: Sample, *, full: bool = False) -> Outline:
     return outline
 
 
-def _sample(state: SuiteState, case: Case, sample: Sample, left: Departure | None, full: bool) -> Outline:
-    outline, messages = Outline(), state.messages_of(case, sample)
+def _sample(state: SuiteState, sample: Sample, left: Departure | None, full: bool) -> Outline:
+    outline, messages = Outline(), sample.trace.messages
     left = left if left and left.sample == sample.number else None
     if messages and (full or is_conversation(messages)):
         steps = timeline(messages, unfolded=full, hint=_HINT, marked=faulty_step(sample, left))
@@ -77,5 +77,5 @@ def case_text(state: SuiteState, case: Case, left: Departure | None, *, full: bo
     for sample in state.samples_of(case.id):
         facts = (marks[sample.number - 1], answers.call_facts(sample))
         parts.append(answers.label(f"--- sample {sample.number}", ", ".join(filter(None, facts))))
-        parts.append(_sample(state, case, sample, left, full).text())
+        parts.append(_sample(state, sample, left, full).text())
     return lines(*parts, Text())

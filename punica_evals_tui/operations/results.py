@@ -4,19 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from punica_evals_tui.datatypes.cases import Note, Ruling
+from punica_evals_tui.datatypes.cases import Note, Ruling, now
 from punica_evals_tui.datatypes.errors import BadInput, Problem, bad, collecting
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.annotations import Annotations
-from punica_evals_tui.operations.suite_runs import SuiteRuns
 from punica_evals_tui.operations.suite_state import Row, SuiteState
 from punica_evals_tui.store import dataset_edits
 from punica_evals_tui.store.dataset_edits import Edit
@@ -27,9 +25,66 @@ from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.suite import Suite
 from punica_evals_tui.workspace.workspace import Workspace
 
-__all__ = ["Suite", "SuiteRuns", "WorkspaceResults"]
+__all__ = ["CurrentRuns", "Suite", "WorkspaceResults"]
 
 _HISTORY = 100
+
+
+@dataclass
+class CurrentRuns:
+    """The runs that stand for one suite now."""
+
+    # The last whole run, which gives the suite its verdict.
+    whole: SuiteState | None = None
+    # The latest run where that is a later one: a trial, an unfinished run, or one in progress.
+    beside: SuiteState | None = None
+
+    @property
+    def latest(self) -> SuiteState | None:
+        return self.beside or self.whole
+
+    @property
+    def standing(self) -> SuiteState | None:
+        """The one to show for the suite: its last whole run, and until there is one, its latest."""
+        return self.whole or self.beside
+
+    @property
+    def states(self) -> list[SuiteState]:
+        return [state for state in (self.whole, self.beside) if state]
+
+    @property
+    def approvals(self) -> list[Approval]:
+        return self.beside.approvals if self.beside else []
+
+    @property
+    def _with_variants(self) -> list[SuiteState]:
+        return [state.of_variant(variant) for state in self.states for variant in (None, *state.setup.variants)]
+
+    @property
+    def awaiting_count(self) -> int:
+        """Answers and blocked calls. Quick, however many answers of the last whole run await."""
+        if not self.states:
+            return 0
+        first, *others = (state.review for state in self._with_variants)
+        more = {row.key: row.case_id for review in others if review.awaiting for row in review.rows(decided=False)}
+        in_both = {row.key for case_id in set(more.values()) for row in first.rows_of(case_id) if row.awaiting}
+        return first.awaiting + len(more.keys() - in_both) + len(self.approvals)
+
+    @property
+    def flagged_cases(self) -> set[str]:
+        """Those that had an answer rejected when the run was first read."""
+        return {case_id for state in self.states[:1] for case_id, flagged in state.review.flagged.items() if flagged}
+
+    def rows(self, *, decided: bool) -> list[Row]:
+        """An answer that several runs or variants gave is one row. Spot checks keep the order of their draw."""
+        if len(states := self._with_variants) <= 1:
+            return states[0].review.rows(decided=decided) if states else []
+        distinct: dict[object, Row] = {}
+        for state in states:
+            for row in state.review.rows(decided=decided):
+                distinct.setdefault(row.key, row)
+        position = {case_id: index for index, case_id in enumerate(states[0].case_ids)}
+        return sorted(distinct.values(), key=lambda row: (row.draw_rank, position.get(row.case_id, len(position))))
 
 
 @dataclass(frozen=True)
@@ -62,7 +117,7 @@ class WorkspaceResults:
         self._suites: dict[str, Suite] = {}
         self._opened: list[SuiteState] = []
         # By suite id, in the order to show them.
-        self.runs: dict[str, SuiteRuns] = {}
+        self.runs: dict[str, CurrentRuns] = {}
         self.problems: list[Problem] = []
         self.unreadable_runs: list[str] = []
         # The cases whose decisions the last `decide` or `undo` found changed: its own, and any of another process.
@@ -113,7 +168,7 @@ class WorkspaceResults:
             return
         self.workspace, self._annotations = workspace, annotations
         self._suites = {suite.id: suite for suite in suites}
-        self.runs = {name: SuiteRuns() for name in [*self._suites.keys() - workspace.suite_ids, *workspace.suite_ids]}
+        self.runs = {name: CurrentRuns() for name in [*self._suites.keys() - workspace.suite_ids, *workspace.suite_ids]}
         self._stamps, self._opened = {}, []
         self.poll()
 
@@ -130,7 +185,7 @@ class WorkspaceResults:
             for state in runs.states
             if stamps.get(state.header.id) == self._stamps.get(state.header.id) and not (died and state.live)
         }
-        self._stamps, found = stamps, {name: SuiteRuns() for name in self.runs}
+        self._stamps, found = stamps, {name: CurrentRuns() for name in self.runs}
         for run in store.newest_first():
             with suppress(BadInput):
                 for record in suites_of(run):
@@ -155,7 +210,7 @@ class WorkspaceResults:
 
     def state(self, suite_id: str, run_id: str | None) -> SuiteState | None:
         """Any stored run of the suite, which then follows decisions too. None where it is not on this machine."""
-        current = self.runs.get(suite_id, SuiteRuns()).states
+        current = self.runs.get(suite_id, CurrentRuns()).states
         if found := next((s for s in current + self._opened if (s.id, s.header.id) == (suite_id, run_id)), None):
             return found
         with suppress(BadInput):
@@ -166,7 +221,7 @@ class WorkspaceResults:
 
     def history(self, suite_id: str) -> list[SuiteResult]:
         """The suite's runs, newest first. Those in `runs` have today's verdict; others, the one they ended with."""
-        current = {state.header.id: state for state in self.runs.get(suite_id, SuiteRuns()).states}
+        current = {state.header.id: state for state in self.runs.get(suite_id, CurrentRuns()).states}
         stored = self.stored_results(suite_id)
         return [current[result.run_id].result if result.run_id in current else result for result in stored]
 
@@ -224,7 +279,7 @@ class WorkspaceResults:
 
     def note(self, suite_id: str, case_id: str, text: str, output: Json = None) -> None:
         """A remark with no verdict, on the case or on one answer to it."""
-        note = Note(text, self.user, f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}", output)
+        note = Note(text, self.user, now(), output)
         self._keep(suite_id, dataset_edits.add_note(self.writable_dataset(suite_id), case_id, note, self.runs_folder))
 
     def tag(self, suite_id: str, case_ids: Iterable[str], name: str, *, remove: bool = False) -> None:

@@ -60,9 +60,6 @@ class SampleResult:
 def sample_results(state: SuiteState, case: Case) -> Iterator[SampleResult]:
     rulings = state.rulings(case.id)
     for sample in state.samples_of(case.id):
-        call = sample.trace.call_json()
-        if messages := state.messages_of(case, sample):
-            call["messages"] = [message.to_chat() for message in messages]
         yield SampleResult(
             suite=state.id,
             variant=sample.variant,
@@ -80,5 +77,5 @@ def sample_results(state: SuiteState, case: Case) -> Iterator[SampleResult]:
             decision=rulings.get(sample.number),
             reason=why_not_passed(state, sample),
             verdicts={engine: verdict.to_json() for engine, verdict in sample.verdicts.items()},
-            call=call,
+            call=sample.trace.call_json(),
         )

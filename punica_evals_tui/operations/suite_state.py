@@ -6,12 +6,12 @@ from functools import cached_property
 from punica_evals_tui.datatypes.cases import Case, Ruling
 from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.messages import Message
-from punica_evals_tui.datatypes.results import SuiteResult
+from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
-from punica_evals_tui.datatypes.samples import Mark, Sample, conversation
+from punica_evals_tui.datatypes.samples import Mark, Sample
 from punica_evals_tui.hub.analysis.verdict import verdict
 from punica_evals_tui.hub.review.agreement import Agreement, Disagreement, agreement
-from punica_evals_tui.hub.review.awaiting import Review, Row, with_verdicts
+from punica_evals_tui.hub.review.awaiting import Review, Row
 from punica_evals_tui.hub.stored_facts import StoredFacts
 from punica_evals_tui.operations.annotations import Annotations
 from punica_evals_tui.store.case_index import MarkCounts, mark_counts
@@ -95,8 +95,8 @@ class SuiteState:
     def result(self) -> SuiteResult:
         """With the verdict as people's decisions have it now."""
         if self.variant is not None:
-            return self.review.verdict(self.figures)
-        return with_verdicts(self.figures, {v: self.of_variant(v).review for v in (None, *self.setup.variants)})
+            return next(part for part in self.of_variant(None).result.variants if part.id == self.variant)
+        return self.judged(self.figures)
 
     def case_means(self, metric: str) -> dict[str, float]:
         """By case id. Empty while the suite runs."""
@@ -107,11 +107,12 @@ class SuiteState:
     def against(self, other: "SuiteState") -> SuiteResult:
         """These answers with another run's in the baseline's place, and the verdict that follows."""
         facts = self._facts.against(self.variant, other._facts.as_baseline(other.variant))
-        return self.judged(verdict(facts, self.setup.rules, {}))
+        return self.judged(facts)
 
-    def judged(self, figures: SuiteResult) -> SuiteResult:
-        """The verdict on what `against` gave, as people's decisions have it now."""
-        return self.review.verdict(figures)
+    def judged(self, figures: SuiteFacts) -> SuiteResult:
+        """The verdict on these figures, or on what `against` gave, as people's decisions have it now."""
+        people = {variant.id: self.of_variant(variant.id).review.peoples_part() for variant in figures.variants}
+        return verdict(figures, self.setup.rules, {None: self.review.peoples_part(), **people})
 
     @cached_property
     def case_ids(self) -> list[str]:
@@ -152,7 +153,7 @@ class SuiteState:
 
     def messages_of(self, case: Case, sample: Sample) -> tuple[Message, ...]:
         """The conversation as it was sent, rendered prompt and all. Empty where the target has none."""
-        return conversation(sample.trace, self.setup.target_of(sample.variant), case.input)
+        return sample.trace.messages
 
     def rows_of(self, case_id: str) -> list[Row]:
         """Its distinct answers, each of which can be decided."""
@@ -191,17 +192,6 @@ class SuiteState:
     def _stored_counts(self) -> dict[str, MarkCounts]:
         return mark_counts(self.record, self.variant)
 
-    def mark_letters(self) -> dict[str, str]:
-        """For every case with samples, the first letter of each one's mark, in no order. Quick on a large run."""
-        letters = dict(self._stored_letters)
-        for case_id in self.decisions.keys() & letters.keys():
-            letters[case_id] = "".join(mark[0] for mark in self.marks(case_id))
-        return letters
-
-    @cached_property
-    def _stored_letters(self) -> dict[str, str]:
-        return self.record.marks_by_case(self.variant)
-
     def reopened(self) -> "SuiteState":
         """The same, with a connection of its own to the record. Two threads must never share one."""
         record = SuiteRecord(RunFile(self.record.run.folder), self.record.index, self.record.status)
@@ -211,7 +201,6 @@ class SuiteState:
         """On another thread: read what listing its cases and its awaiting rows will need."""
         record = self.reopened().record
         vars(self).setdefault("case_ids", record.case_ids())
-        vars(self).setdefault("_stored_letters", record.marks_by_case(self.variant))
         vars(self).setdefault("_stored_counts", mark_counts(record, self.variant))
         if review := vars(self).get("review"):
             review.unjudged_rows(record)

@@ -32,7 +32,7 @@ def test_the_total_names_the_suites_that_failed(project):
 
 
 def test_only_the_run_that_lowered_the_baseline_says_how_to_put_it_back(project, server, command):
-    project.suite(passing(8), baselineUpdate="always")
+    project.suite(passing(8), {"baselineUpdate": "always"})
     good = project.run()
     server.answer = "no"
     worse, same = printed(project, project.run()), printed(project, project.run())

@@ -3,6 +3,7 @@
 To report something new, add it to a section here, or add a section to `_SECTIONS`.
 """
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -201,7 +202,8 @@ def _regressed_blocks(result: SuiteResult, cases: CaseList | None, other: str, *
     blocks: list[Block] = [Table(Grid(["case", "score", "why"], rows), links=links)]
     if more := len(drops[LISTED:]):
         where = Filter((*scope, Term(Field.IS, Kind.REGRESSED)))
-        blocks.append(Sentence(f"and {more:,} more; the filter for all of them is {where}", "dim"))
+        listing = "compare --json" if cases and cases.is_comparison else f"show --where {shlex.quote(str(where))}"
+        blocks.append(Sentence(f"and {more:,} more: `punica-evals {listing}` lists them all", "dim"))
     return blocks
 
 

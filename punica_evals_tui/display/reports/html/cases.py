@@ -224,7 +224,7 @@ def _which_samples(answer: Answer) -> str | None:
 
 def _answer(answer: Answer, left: Departure | None, brief: bool) -> Html:
     state, sample = answer.state, answer.sample
-    messages, ruling = state.messages_of(answer.case, sample), state.rulings(sample.case_id).get(sample.number)
+    messages, ruling = sample.trace.messages, state.rulings(sample.case_id).get(sample.number)
     conversation = None
     if not brief and is_conversation(messages):
         faulty = faulty_step(sample, left)
