@@ -9,6 +9,7 @@ import click
 
 from punica_evals_tui import own_process
 from punica_evals_tui.cli import (
+    blaming,
     calling,
     comparing,
     importing,
@@ -87,7 +88,8 @@ def _panel(suites: list[str]) -> ExitCode:
     return ExitCode.UNFINISHED if app.return_code else ExitCode.PASSED
 
 
-for _module in (starting, setup, importing, running, calling, inspecting, people, past, comparing, merging):
+_MODULES = (starting, setup, importing, running, calling, inspecting, people, past, comparing, merging, blaming)
+for _module in _MODULES:
     for _command in _module.COMMANDS:
         cli.add_command(_verbose(_command))
 for _command in cli.commands.values():

@@ -86,7 +86,7 @@ def compare(
         pairs = _pairs(bench, first, second, suite)
         results = _measured(output, bench, pairs, engine, approve)
     evidence = [
-        Evidence.of(CaseList(b, a, figures=result, is_comparison=True), result, bench.root)
+        Evidence.of(CaseList(b, a, figures=result, is_comparison=True), result)
         for (a, b), result in zip(pairs, results, strict=True)
     ]
     if as_json:

@@ -9,12 +9,12 @@ GROUPS: dict[str, dict[str, list[str]]] = {
         "run": ["run", "run support --failed", "run --markdown report.md --html report.html"],
         "show": ["show --groups", "show --where 'is:regressed category:refunds' --limit 5"],
         "blame": ["blame support --max-calls 200"],
+        "probe": ["probe support"],
         "baseline": ["baseline latest --suite support"],
     },
     "Build a suite": {
         "import": ["import questions.csv --suite support", "import promptfooconfig.yaml"],
         "check": ["check support"],
-        "probe": ["probe support"],
     },
     "Read results": {
         "report": ["report latest --html report.html"],

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes.results import RunResult, SuiteResult
@@ -26,12 +25,10 @@ class Evidence:
     open_cases: Callable[[], CaseList | None] = lambda: None
     # The result is run B's, measured against run A.
     is_comparison: bool = False
-    # The workspace's folder, where attachments are.
-    root: Path | None = None
 
     @classmethod
-    def of(cls, cases: CaseList, result: SuiteResult, root: Path | None = None) -> "Evidence":
-        return cls(result, lambda: cases, cases.is_comparison, root)
+    def of(cls, cases: CaseList, result: SuiteResult) -> "Evidence":
+        return cls(result, lambda: cases, cases.is_comparison)
 
     @cached_property
     def cases(self) -> CaseList | None:
@@ -74,7 +71,7 @@ def evidence_of(bench: Workbench, result: RunResult, opened: Sequence[SuiteState
             before = states(suite.baseline_run_id).get(suite.id) if has_moved else None
             return CaseList(state, before, figures=suite) if state else None
 
-        return Evidence(suite, open_cases, root=bench.root)
+        return Evidence(suite, open_cases)
 
     return [of(suite) for suite in result.suites]
 

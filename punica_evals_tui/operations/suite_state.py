@@ -5,7 +5,7 @@ from functools import cached_property
 
 from punica_evals_tui.datatypes.cases import Case, Ruling
 from punica_evals_tui.datatypes.json_values import Json
-from punica_evals_tui.datatypes.messages import Message
+from punica_evals_tui.datatypes.messages import Attachment, Message
 from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
 from punica_evals_tui.datatypes.samples import Mark, Sample
@@ -154,6 +154,10 @@ class SuiteState:
     def messages_of(self, case: Case, sample: Sample) -> tuple[Message, ...]:
         """The conversation as it was sent, rendered prompt and all. Empty where the target has none."""
         return sample.trace.messages
+
+    def attachment(self, file: Attachment) -> bytes | None:
+        """As it was when the run sent it."""
+        return self.record.attachment(file.sha256)
 
     def rows_of(self, case_id: str) -> list[Row]:
         """Its distinct answers, each of which can be decided."""

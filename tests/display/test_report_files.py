@@ -258,7 +258,7 @@ def test_the_page_holds_each_image_once(project, server, written):
     assert [tag for tag, _ in page.elements].count("img") == 3
     assert "[cases/receipt.png, 5 KB]" in page.text
     project.write("cases/receipt.png", picture + b"edited")
-    assert "<img" not in written("html")
+    assert b64encode(picture).decode() + '"' in written("html")
 
 
 def test_the_history_page_names_the_change_that_came_with_a_step(project, server, written):

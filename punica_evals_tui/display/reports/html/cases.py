@@ -5,11 +5,10 @@ import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from urllib.parse import urlencode
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, count
+from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.datatypes.jsontext import as_text, digest
 from punica_evals_tui.datatypes.messages import attachments_in
 from punica_evals_tui.display import answers, figures, findings, metrics
@@ -105,14 +104,12 @@ class CasesOnPage:
                 yield tag("img", alt=name, data_image=key, src=url)
 
     def _image_sources(self, case: Case, room: int) -> Iterator[tuple[str, str, str | None]]:
-        """Each image's name, key and data URL. A file that has changed since the run has no URL."""
-        root = self._evidence.root
+        """Each image's name, key and data URL. One that is on the page already, or too large, is not read."""
         for image in attachments_in(case.input):
-            key, url = image.sha256[:16], None
-            if image.is_image and root and key not in self._images and image.size <= room:
-                with suppress(BadInput):
-                    url = f"data:{image.media_type};base64,{b64encode(image.read(root)).decode()}"
-            yield image.name, key, url if url and _IMAGE_URL.fullmatch(url) else None
+            key = image.sha256[:16]
+            is_wanted = image.is_image and key not in self._images and image.size <= room
+            content = self._cases.state.attachment(image) if is_wanted else None
+            yield image.name, key, f"data:{image.media_type};base64,{b64encode(content).decode()}" if content else None
         for url in _IMAGE_URL.findall(as_text(case.input)):
             yield "an image in the input", digest(url), url
 
