@@ -1,6 +1,10 @@
+import json
+
 import pytest
 
-from punica_evals_tui.hub.targets.resolving import Callables, prompt_place
+from punica_evals_tui.datatypes.errors import Place
+from punica_evals_tui.hub.targets.resolving import Callables, prompt_place, resolve_target, restored_target
+from punica_evals_tui.workspace.templates import Template
 from punica_evals_tui.workspace.workspace import Workspace
 from tests.support.project import case
 
@@ -160,3 +164,166 @@ def test_a_variants_null_takes_the_classes_setting_away(project, server):
     project.run(variants=["bare"])
     (body,) = (request.body for request in server.requests if request.body["model"] == "other")
     assert "temperature" not in body and body["messages"][0]["content"] == "Own."
+
+
+@pytest.mark.parametrize(
+    ("template", "filled"),
+    [
+        ("{% if order.items is defined %}some{% else %}none{% endif %}", "none"),
+        ("{{ order.values | default('none') }} {{ order['keys'] | default('none') }}", "none none"),
+        ("{{ [order] | map(attribute='items', default='none') | first }}", "none"),
+        ("{% for key, value in order.items() %}{{ key }}={{ value }}{% endfor %}", "paid=true"),
+        ("## Rules {#rules}\n{{ order.paid }} #}{# a comment #}", "## Rules {#rules}\ntrue #}"),
+        ("{{ order | trim }} {{ order.paid | upper }}", '{"paid": true} TRUE'),
+        ("{{ order | replace('paid', 'due') }} {{ order | indent }}", '{"due": true} {"paid": true}'),
+        ("{{ '%s' % order }} {{ '%s %d' | format(order, 2) }}", '{"paid": true} {"paid": true} 2'),
+        ("{{ [order] | map('trim') | first }}", '{"paid": true}'),
+    ],
+)
+def test_a_template_treats_a_value_as_json_and_never_as_a_python_object(template, filled):
+    assert (
+        Template(template, lambda line: Place("p.md", line), _is_within_limits=True).text({"order": {"paid": True}})
+        == filled
+    )
+
+
+def test_a_key_named_like_a_method_is_missing_as_any_other_is(project):
+    project.prompt(userPrompt="{% if order.items %}some{% endif %}")
+    project.suite([case("a", {"order": {"id": 7}})])
+    assert "has no attribute 'items'" in project.refusal()
+
+
+OWN_SYSTEM = [{"role": "system", "content": "The log's."}, {"role": "user", "content": "a"}]
+
+
+@pytest.mark.parametrize(
+    ("system", "settings", "question", "said"),
+    [
+        ("", {"userPrompt": "Answer: {question}"}, {"question": "q"}, "placeholders: python"),
+        ("", {"userPrompt": "Answer: {question}"}, "q", "placeholders: python"),
+        ("", {"userPrompt": "{{ context }} {question}"}, {"context": "c", "question": "q"}, "placeholders: python"),
+        ("For {shop}.", {"userPrompt": "{{ q }}"}, {"shop": "s", "q": "q"}, "placeholders: python"),
+        ("", {"userPrompt": "{{ q | default('') }}"}, {"question": "q"}, "reads nothing of the input"),
+        ("", {"userPrompt": "{{ q }}", "placeholders": "python"}, {"q": "q"}, "remove `placeholders`"),
+        ("For {{ shop }}.", {}, "q", "no variable 'shop'"),
+        ("For {{ shop | upper }}.", {}, OWN_SYSTEM[1:], "no variable 'shop'"),
+        ("For {shop}.", {"placeholders": "python"}, "q", "no variable 'shop'"),
+        ("Be brief.", {}, OWN_SYSTEM, "the system prompt would never be sent"),
+        ("Be brief.", {"userPrompt": "Q: {{ input }}"}, OWN_SYSTEM[1:], "the user prompt would never be sent"),
+    ],
+)
+def test_a_prompt_or_an_input_that_would_not_be_measured_is_refused(project, server, system, settings, question, said):
+    project.prompt(system, **settings)
+    project.suite([case("a", question)])
+    assert said in project.refusal()
+    assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("system", "settings", "questions", "last_sent"),
+    [
+        ("About {{ topic }}.", {"userPrompt": "Go on."}, [{"topic": "t"}], ["About t.", "Go on."]),
+        ("", {"userPrompt": "{{ q }} as {q}, or {answer}"}, [{"q": "x"}], ["x as {q}, or {answer}"]),
+        ("It is {{ input }}.", {}, ["q"], ["It is q.", "q"]),
+        ("{% raw %}{{ shop }}{% endraw %}", {}, ["q"], ["{{ shop }}", "q"]),
+        ("Be brief.", {}, [OWN_SYSTEM, "q"], ["Be brief.", "q"]),
+        ("", {}, [OWN_SYSTEM], ["The log's.", "a"]),
+    ],
+)
+def test_their_honest_neighbours_are_sent(project, server, system, settings, questions, last_sent):
+    project.prompt(system, **settings)
+    project.suite([case(f"c{n}", question) for n, question in enumerate(questions)])
+    project.run(concurrency=1)
+    assert sent(server) == last_sent
+
+
+def test_python_placeholders_give_what_str_format_does(project, server):
+    system, user = 'Answer like {{"a": 1}} for {shop}. {% x %}', "{question} {price:.2f} {n}{{{n}}}"
+    values = {"shop": "{shop}", "question": TRICKY, "price": 2.5, "n": 3}
+    project.prompt(system, userPrompt=user, placeholders="python")
+    project.suite([case("a", values)])
+    assert project.run().target["placeholders"] == "python"
+    assert sent(server) == [system.format(**values), user.format(**values)]
+
+
+@pytest.mark.parametrize(
+    "bad", ["{}", "{0}", "{q.__class__}", "{q[0]}", "{q!r}", "{q:>99999999}", '{"a": 1}', "}", "{q"]
+)
+def test_a_python_placeholder_is_a_plain_name(project, bad):
+    project.write("u.md", f"First {{q}}.\n{bad}")
+    project.prompt(userPromptFile="u.md", placeholders="python")
+    project.suite([case("a", {"q": "x"})])
+    assert "u.md:" in project.refusal()
+
+
+MESSAGES = [
+    {"role": "system", "content": "For {{ shop }}."},
+    {"role": "user", "content": "An example.", "name": "example"},
+    {"role": "assistant", "content": '{"a": {"b": 1}}'},
+    {"role": "user", "content": [{"type": "text", "text": "{{ q }}", "cache_control": {"type": "ephemeral"}}]},
+]
+
+
+@pytest.mark.parametrize(("name", "content"), [("m.json", json.dumps(MESSAGES, indent="\t")), ("m.yaml", MESSAGES)])
+def test_a_messages_file_stands_for_both_prompts(project, server, name, content):
+    server.answer = "ok"
+    project.write(name, content)
+    variant = {"id": "plain", "userPrompt": "{{ q }}", "model": "small"}
+    project.suite(
+        [case("a", {"shop": "S", "q": 'a "b"'}, contains="ok")], target={"messagesFile": name}, variants=[variant]
+    )
+    project.run()
+    messages = server.requests[0].body["messages"]
+    assert messages[:3] == [{"role": "system", "content": "For S."}, *MESSAGES[1:3]]
+    assert messages[3]["content"] == [MESSAGES[3]["content"][0] | {"text": 'a "b"'}]
+    project.write(name, json.dumps(MESSAGES[1:]))
+    assert [change.field for change in project.run(variants=["plain"]).changes] == ["promptMessages"]
+    assert [r.body["messages"] for r in server.requests if r.body["model"] == "small"] == [
+        [{"role": "user", "content": 'a "b"'}]
+    ]
+    project.write(name, content)
+    project.suite([case("a", {"q": "q"})], target={"userPromptFile": name})
+    assert "messagesFile" in project.refusal()
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ("role: user", "m.yaml:1: this is not a list of messages"),
+        ("- {role: user, content: x}\n- {role: human, content: x}", "m.yaml:2: message 2 needs a 'role'"),
+        ("- role: user\n  content: 3", "has no text"),
+        ("- role: user\n  content: |\n    One.\n    {{ q", "m.yaml:4: this is not a valid template"),
+        (
+            "- role: user\n  content: [{type: image_url, image_url: {url: '{{ q }}'}}]",
+            "only a block of the type `text`",
+        ),
+    ],
+)
+def test_a_bad_messages_file_is_refused_at_its_line(project, content, said):
+    project.write("m.yaml", content)
+    project.suite([case("a", {"q": "q"})], target={"messagesFile": "m.yaml"})
+    assert said in project.refusal()
+
+
+def test_a_target_is_built_again_from_the_settings_that_a_run_stored(project):
+    def built(stored=None):
+        workspace = Workspace(project.root)
+        suite, callables = workspace.suite("s"), Callables.of(workspace)
+        return (
+            restored_target(suite, callables, stored, None) if stored else resolve_target(suite, callables, None)
+        ).settings
+
+    project.write("m.yaml", MESSAGES)
+    project.write("p.md", "For {shop}.")
+    targets = [
+        {"messagesFile": "m.yaml", "temperature": 0},
+        {"systemPromptFile": "p.md", "userPrompt": "{q}", "placeholders": "python", "maxSteps": 2},
+        {"userPrompt": "{{ q }}", "tools": [{"name": "t", "result": None}], "toolChoice": "t"},
+    ]
+    stored = []
+    for target in targets:
+        project.suite([case("a")], target=target)
+        stored.append(built())
+    for target in targets:
+        project.suite([case("a")], target=target)
+        assert [built(settings) for settings in stored] == stored
