@@ -180,9 +180,10 @@ def _message_parts(item: JsonObject) -> list[Part]:
     parts += said
     if item.get("refusal"):
         parts += [Text(part.text, "refusal") for part in _content_parts(item["refusal"]) if isinstance(part, Text)]
-    seen = [part for part in parts if isinstance(part, ToolCall) and part.id]
+    seen = [part for part in parts if isinstance(part, ToolCall)]
     for call, results in _listed_calls(item):
         if call in seen:
+            seen.remove(call)
             continue
         # A message that lists its calls with their results was finished after them, so its text comes last.
         at = next((n for n, part in enumerate(parts) if isinstance(part, Text)), len(parts)) if results else len(parts)

@@ -26,6 +26,7 @@ _ONLY_OUR_KEYS = (
     "userPromptFile",
     "messagesFile",
     "placeholders",
+    "trimFiles",
     "tools",
     "toolChoice",
     "maxSteps",
@@ -51,6 +52,7 @@ class ClassSettings(Strict):
     placeholders: Literal["jinja", "python"] | None = Field(
         None, description="jinja, the default, fills {{ name }}. python fills {name}, as str.format does."
     )
+    trim_files: bool = Field(False, description="Strip the white space around the text of each prompt's file.")
     expert_model_id: str | None = Field(None, description="A profile's id or model, or a model's name.")
     temperature: float | None = Field(None, ge=0)
     max_tokens: int | None = Field(None, ge=1)

@@ -114,6 +114,8 @@ class Instructions:
         if file := self._file_of(f"{name}_file"):
             place = self.locate([f"{key_of(name)}File"])
             text = read_prompt(file, place)
+            if self.settings.trim_files:
+                text = text.strip()
             if _lists_messages(text):
                 message = f"{file.name} holds a list of messages, which would be sent as one text"
                 raise bad(message, "Name it with `messagesFile`, in place of the two prompts.", place)

@@ -115,7 +115,7 @@ class VariantConfig(ModelSettings):
     params: dict[str, Json] = Field(default_factory=dict, description="Merged over the target's own.")
 
     # A null takes the class's setting away.
-    keeps_null = frozenset(map(key_of, ClassSettings.model_fields.keys() - {"max_steps"}))
+    keeps_null = frozenset(map(key_of, ClassSettings.model_fields.keys() - {"max_steps", "trim_files"}))
 
 
 def declare_short_capabilities(

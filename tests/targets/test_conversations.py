@@ -235,8 +235,7 @@ def test_a_conversation_that_was_killed_resumes_without_repeating_a_call(refund,
 
 def test_a_simulated_user_talks_to_a_capability_between_written_turns(project, server):
     server.in_turn("Order 7.", "[DONE]")
-    code = f"def f(p): return {calling('find', 'ledger-entry')} + [dict(role='assistant', content=p['messages'][-1]['content'])]"
-    project.capability("agent", code)
+    project.capability("agent", f"def f(p): return {[*calling('find', 'ledger-entry'), assistant('Go on.')]}")
     project.suite([case("a", "Hi.") | {"turns": ["Help.", REFUND, "Bye."]}], target=AGENT)
     project.run()
     trace = project.samples()[0].trace

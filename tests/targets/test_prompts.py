@@ -238,7 +238,7 @@ def test_their_honest_neighbours_are_sent(project, server, system, settings, que
 
 
 def test_python_placeholders_give_what_str_format_does(project, server):
-    system, user = 'Answer like {{"a": 1}} for {shop}. {% x %}', "{question} {price:.2f} {n}{{{n}}}"
+    system, user = 'Answer like {{"a": 1}} for {shop}. {{% x %}}', "{question} {price:.2f} {n}{{{n}}}"
     values = {"shop": "{shop}", "question": TRICKY, "price": 2.5, "n": 3}
     project.prompt(system, userPrompt=user, placeholders="python")
     project.suite([case("a", values)])
@@ -327,3 +327,11 @@ def test_a_target_is_built_again_from_the_settings_that_a_run_stored(project):
     for target in targets:
         project.suite([case("a")], target=target)
         assert [built(settings) for settings in stored] == stored
+
+
+def test_another_suite_may_name_a_short_prompt_and_its_file_may_be_trimmed(project, server):
+    project.write("p.md", b"\nBe brief.\n")
+    own = project.entry("s", [case("a")], {"systemPromptFile": "p.md", "trimFiles": True})
+    project.suites(own, project.entry("other", [case("b")], {"kind": "instructionClass", "id": "s"}))
+    project.run("other")
+    assert sent(server) == ["Be brief.", "b"]

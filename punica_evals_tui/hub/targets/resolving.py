@@ -107,13 +107,14 @@ def written_at(suite: Suite, callables: Callables, setting: str) -> tuple[File, 
     if chosen.config.kind == "instructionClass":
         if file := _instructions(suite, workspace, chosen, None).files().get(setting):
             return file, None
-        if not chosen.config.is_short and not suite.instruction:
+        if not chosen.config.is_short and not suite.instruction and chosen.id in workspace.classes:
             key = "expertModelId" if setting == "model" else setting
             return workspace.file(workspace.classes[chosen.id].place.file), [key]
     if suite.id not in workspace.suite_ids:
         raise bad(f"'{suite.id}' is not a suite of evals.yaml", "Edit its file by hand.", suite.place)
-    key = "expertModelId" if setting == "model" and chosen.config.expert_model_id else setting
-    return workspace.file(evals_yaml.PATH), ["suites", workspace.suite_ids.index(suite.id), "target", key]
+    index = workspace.suite_ids.index(chosen.id if chosen.config.kind == "instructionClass" else suite.id)
+    key = "expertModelId" if setting == "model" and workspace.config.suites[index].target.expert_model_id else setting
+    return workspace.file(evals_yaml.PATH), ["suites", index, "target", key]
 
 
 def _suite_cases(suite: Suite, callables: Callables, variant: VariantConfig | None) -> SuiteCases:
@@ -185,6 +186,9 @@ def _instructions(suite: Suite, workspace: Workspace, chosen: _Chosen, variant: 
         written = chosen.config.as_class(chosen.id, chosen.locate)
     elif chosen.id in workspace.classes:
         written = workspace.classes[chosen.id]
+    elif (index := _suite_with_prompt(workspace, chosen.id)) is not None:
+        config = workspace.config.suites[index].target
+        written = config.as_class(chosen.id, lambda path: workspace.place_in_suite(index, ["target", *path]))
     else:
         remedy = f"{suggest(chosen.id, workspace.classes)} Classes are {instruction_classes.FOLDER}/*.ic.yaml."
         raise bad(f"there is no instruction class '{chosen.id}'", remedy, place)
@@ -192,6 +196,14 @@ def _instructions(suite: Suite, workspace: Workspace, chosen: _Chosen, variant: 
     if variant:
         instructions.override(variant, _locator(suite, variant))
     return instructions
+
+
+def _suite_with_prompt(workspace: Workspace, class_id: str) -> int | None:
+    """The position of the suite whose short target is the class of that id."""
+    for index, suite in enumerate(workspace.config.suites):
+        if suite.id == class_id and suite.target.is_short and suite.target.kind == "instructionClass":
+            return index
+    return None
 
 
 def prompt_place(suite: Suite, callables: Callables, variant: VariantConfig | None = None) -> Place:
