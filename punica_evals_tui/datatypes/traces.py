@@ -1,6 +1,5 @@
 """What happened in one sample: the conversation, the calls behind it, and what they cost."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.messages import Attachment, Text, attachments_in, opening_messages
 from punica_evals_tui.datatypes.messages import Message as Message
 from punica_evals_tui.datatypes.messages import ToolCall as ToolCall
-from punica_evals_tui.datatypes.messages import is_message_list as is_message_list
 
 # Finish reasons of an answer that did not reach its end, each with how a report says so.
 CUT_SHORT = {"length": "cut off by the token limit", "maxSteps": "stopped at maxSteps"}
@@ -57,9 +55,6 @@ class ModelCall:
     cost_usd: float | None
     # The cost comes from a list of known prices, not from the server or the profile.
     estimated: bool = False
-
-    def __iter__(self) -> Iterator[object]:  # until Meter.add reads the fields by name
-        return iter((self.usage, self.cost_usd))
 
     def to_json(self) -> JsonObject:
         spent: JsonObject = {"usage": self.usage.to_json() if self.usage else None, "costUsd": self.cost_usd}
@@ -116,10 +111,6 @@ class ToolDefinition:
         data = object_or_empty(value)
         parameters = None if data.get("parameters") is None else object_or_empty(data["parameters"])
         return cls(str(data.get("name")), text_or_none(data.get("description")), parameters)
-
-
-def text_of(content: Json) -> str:
-    return Message.from_json({"content": content if isinstance(content, str | list) else None}).text
 
 
 def is_empty(output: Json) -> bool:

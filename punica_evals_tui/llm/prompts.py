@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Sequence
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import BadInput, Problem, bad
+from punica_evals_tui.datatypes.errors import Problem, bad
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.messages import (
     SYSTEM_ROLES,
@@ -20,7 +20,6 @@ from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES, Instructions, MessageTemplate
 from punica_evals_tui.workspace.templates import PythonTemplate, Template, variables_of
-from punica_evals_tui.workspace.workspace import Workspace
 
 # Tells a system prompt that was meant as a template from one that only shows some JSON, such as {{"a": 1}}.
 _USES_JINJA = re.compile(r"\{\{-?\s*[^\W\d][\w.]*\s*(?:[|\[(~]|-?\}\}|(?:if|or)\b)|\{%-?\s*(?:if|for|set|raw)\b")
@@ -201,11 +200,3 @@ def _filled_blocks(blocks: Json, texts: Iterator[str], attachments: list[Attachm
             continue
         for part in _split_at_marks(next(texts, ""), attachments):
             yield block | {"text": part.text} if isinstance(part, Text) else part.to_json()
-
-
-def first_messages(workspace: Workspace, class_id: str, case: Case, dataset: File) -> list[Json]:
-    """Until operations/importing.py calls `resolving.first_messages`."""
-    prompt = Prompt(Instructions(workspace.root, workspace.classes[class_id]))
-    if problems := list(prompt.problems([case], dataset)):
-        raise BadInput(*problems)
-    return [message.to_request() for message in prompt.messages(case.input)]
