@@ -86,7 +86,7 @@ _NUMBER = re.compile(
 _EXPRESSION_BEFORE = re.compile(
     r"""(?: [±∓÷] \ ? | \+/?- \ ?                                    # ±7
       | (?:[\d)}π]|\b[a-z]) \ ? [+×·] \ ?                            # 3 + 7
-      | (?:[\d)}π]|\b[b-z]) \ (?:[-*/x]|plus|minus|times) \          # 3 - 7, where 3-7 is a range
+      | (?:[\d)}π]|\b[nxy]) \ (?:[-*/x]|plus|minus|times|or) \          # 3 - 7, where 3-7 is a range
       | \d[*:] | (?:[)}π]|\b[xy]) [-/]                               # 3*7, 10:07, x/7
       | \d[万亿億千百]                                                # 1万7
       | \b(?:sin|cos|tan|log|ln|exp|sqrt) [({]? \ ?
@@ -96,15 +96,21 @@ _EXPRESSION_BEFORE = re.compile(
 _EXPRESSION_AFTER = re.compile(
     r"""\ ?[π√÷] | [xyi]\b | \^[{(]?[a-z]                            # 7π, 7x, 7^n
       | (?:\ ?[+×/]\ ?|\ [-*]\ ) (?:π|[nxy]\b)                       # 7 + x
-      | \ and\ (?:a|one)[ -](?:half|third|quarter)""",
+      | \ dozen | \ and\ (?:a|one)[ -](?:half|third|quarter)""",
     re.VERBOSE,
 )
-_MINUS_IN_WORDS = re.compile(r"(?i)(?:\b(?:negative|minus|минус)|[负負]|マイナス|마이너스) ?[$€£]?\Z")
-_SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12, "k": 3, "bn": 9}
-_SCALES |= {"百": 2, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8}
-# 千克 is a kilogram.
+_MINUS_IN_WORDS = re.compile(r"(?i)(?:\b(?:negative|minus|минус)|[负負]|零下|マイナス|마이너스) ?[$€£]?\Z")
+# Each word's power of ten.
+_SCALES = {
+    **{"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12},
+    **{"k": 3, "mio": 6, "mrd": 9, "bn": 9},
+    **{"百": 2, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8},
+}
 _SCALE = re.compile(
-    r" ?(?ai:hundred|thousand|[mb]illion|trillion)\b|(?:k|bn)\b| ?(?:[百千]?万|[百千萬亿億])(?![克米瓦卡帕分])"
+    r"""\ ?(?ai:hundred|thousand|lakh|crore|[mb]illion|trillion|mio|mrd)\b | (?:k|bn)\b
+      | \ ?(?:[百千]?万|[百千萬亿億]) (?![克米瓦卡帕分])  # 千克 is a kilogram
+    """,
+    re.VERBOSE,
 )
 _DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})\Z|[.' \u202f]\d{3},\d+\Z")
 _NOT_A_DIGIT = re.compile(r"\D")

@@ -5,6 +5,7 @@ from itertools import islice
 from punica_evals_tui.datatypes.engine_answers import CheckAnswer, Finding, verdict_answer
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.samples import Verdict
+from punica_evals_tui.engines.answer_text import without_blocking
 from punica_evals_tui.engines.assertions.checks import CHECKS, MATCH, faults, in_use, misses
 from punica_evals_tui.engines.payloads import (
     EMPTY,
@@ -46,7 +47,7 @@ async def score(payload: Json) -> Json:
         return None
     if any(CHECKS[key].slow for key in in_use(answer.expect)):
         return verdict_answer(await in_thread(lambda: _verdict(answer)))
-    return verdict_answer(_verdict(answer))
+    return verdict_answer(await without_blocking(len(answer.text), lambda: _verdict(answer)))
 
 
 def _verdict(answer: Answer) -> Verdict:

@@ -20,6 +20,7 @@ _WORD = (
 )
 _CLAUSE_END = regex.compile(r"[.,;:!?)\n。，、；：！？—–]| - ")
 _SENTENCE_END = regex.compile(r"[.!?。！？](?![0-9])|\n")
+_EXPLANATION_START = regex.compile(rf"{_SENTENCE_END.pattern}| \((?=\w+ )|\b(?:because|since)\b")
 _LATEX_TEXT = regex.compile(r"\\(?:text|math)[a-z]{0,4}\b")
 _CLOSING = regex.compile(
     r"(?ri)\\boxed|(?<![^\W_])(?:answer|label|category|class|classification)[ *_\"']{0,4}(?:[:：=]|(?<= )is\b)"
@@ -28,7 +29,7 @@ _CLOSING = regex.compile(
 
 # These match a word without its case and apostrophes.
 _NEGATION = regex.compile(
-    "not|no|non|never|neither|nor|cannot|hardly|unlikely|without|except|than|instead|anti"
+    "not|no|non|never|neither|nor|cannot|hardly|unlikely|without|except|than|instead|anti|unable"
     "|(?:do|does|did|is|are|was|were|ca|wo|would|should|could|ai)nt"
     "|nicht|keine?|pas|não|не|不|非|没"
 )
@@ -39,24 +40,32 @@ _FILLER = regex.compile(
 )
 # A negation doesn't reach past these: "no sender, so spam", "no doubt spam".
 _ENDS_NEGATION = {"but", "so", "and", "because", "since", "therefore", "just", "only", "doubt"}
+_NOUNS_AFTER_NO = {"idea", "way", "clue", "information", "comment", "opinion", "answer", "one", "access"}
 _DENIALS = {"no", "not", "false"}
 # These match the text right after a label, and right before it.
 _DENIED_AFTER = regex.compile(
     r"""(?ix) [*_"'”)\]]* (?:
         [-‐]?less\b | [-‐]free\b | \ free\b(?!\ \w)
       | \ (?:is|was|seems|looks|(?:would|must|should)\ be)\ (?:\w+ly\ |also\ |the\ |an?\ )?
-        (?:not|never|incorrect|wrong|false|unlikely|impossible|invalid|absent|ruled\ out|eliminated|excluded)\b
-      | \ (?:is|was|does|ca|would|could)n['’]t\b | \ (?:cannot|does\ not|can\ be\ (?:ruled\ out|eliminated))\b
+        (?:not|never|incorrect|wrong|false|unlikely|impossible|invalid|absent|mistake
+          |ruled\ out|eliminated|excluded)\b
+      | \ (?:is|was|does|ca|would|could)n['’]t\b
+      | \ (?:fails|cannot|does\ not|can\ be\ (?:ruled\ out|eliminated))\b
       | \ ?[:(–—-]\ ?(?:incorrect|wrong)\b
       | [가이은는]?\ ?(?:아니|아닙|아님|아닌) | ではな | ではあり | じゃな | 不对 | 不正确 | 是错 )"""
 )
 _DENIED_BEFORE = regex.compile(
-    r"""(?irx) \b (?: free\ (?:of|from) | rule[sd]?\ out | eliminated? | exclude[sd]?
-      | (?:wrong|incorrect)\ (?:answer|option|choice|label)(?:\ is|:)? ) [ *_"'“(]*"""
+    r"""(?irx) \b (?: free\ (?:of|from) | far\ from | anything\ but | lacks?(?:\ any)?
+      | rule[sd]?\ out | eliminated? | exclude[sd]? | (?:wrong|incorrect)\ (?:answer|option|choice|label)(?:\ is|:)?
+    ) [ *_"'“(]*"""
 )
-# In the same clause before a label, these leave it open: "I can't determine whether this is spam".
+# In the same clause before a label, these leave it open: "I wonder whether this is spam".
 _DOUBTS = {"whether", "if", "unsure", "unclear", "uncertain"}
-_CERTAINTIES = {"sure", "certain", "clear", "determine", "tell", "know", "decide", "confirm", "verify"}
+# So do these, with a negation: "I'm not sure it's spam", "I can't help with spam".
+_DOUBTS_IF_NEGATED = {
+    *("sure", "certain", "clear", "determine", "tell", "know", "decide", "confirm", "verify"),
+    *("help", "assist", "comment", "judge", "assess"),
+}
 _LEFT_OPEN = regex.compile(r"""(?i)[*_"'”)]*(?:\s?[?？]| or\b)""")
 # After its closing, an answer that goes on with one of these may be taking it back.
 _SECOND_THOUGHTS = regex.compile("actually|wait|or|however|but|correction|instead|rather|maybe|also|no")
@@ -121,13 +130,13 @@ class Labels:
         mentions = self._mentions(words)
         if closing := _CLOSING.search(answer):
             first = sum(word.start < closing.end() for word in words)
-            after = _chosen([mention for mention in mentions if mention.start >= first], words, answer)
+            after = [mention for mention in mentions if mention.start >= first]
             if label := self._whole(words[first:]):
-                after = [_Mention(label, first, len(words))]
-            # "Answer: unsure" and "the answer is E" choose something that is no label, whatever came before.
-            chooses = len(words) == first + 1 and (len(words[-1].typed) <= 3 or not closing[0].endswith("is"))
-            if after or chooses:
-                mentions = after
+                mentions = [_Mention(label, first, len(words))]
+            elif not (after and after[0].start == first) and _chooses_no_label(closing[0], words[first:], answer):
+                mentions = []
+            elif after:
+                mentions = _chosen(after, words, answer)
         return _only(mentions, words, answer)
 
     def _key(self, text: str) -> tuple[str, ...]:
@@ -166,9 +175,17 @@ def spelling(label: str) -> str:
     return fold(" ".join(label.split()))
 
 
+def _chooses_no_label(closing: str, rest: list[_Word], text: str) -> bool:
+    """As "Answer: unsure" and "the answer is E" do, whatever else is said. `rest` follows the closing."""
+    if not rest:
+        return False
+    is_alone = len(rest) == 1 or _SENTENCE_END.search(text, rest[0].end, rest[1].start) is not None
+    return rest[0].folded == "none" or (is_alone and (len(rest[0].typed) <= 3 or not closing.endswith("is")))
+
+
 def _chosen(mentions: list[_Mention], words: list[_Word], text: str) -> list[_Mention]:
     """Of the labels after a closing. In "Answer: C. A is too slow." the second sentence only explains the first."""
-    sentence_end = _SENTENCE_END.search(text, words[mentions[0].end - 1].end) if mentions else None
+    sentence_end = _EXPLANATION_START.search(text, words[mentions[0].end - 1].end)
     if sentence_end is None:
         return mentions
     explanation = [word for word in words if word.start >= sentence_end.end()]
@@ -205,13 +222,15 @@ def _is_left_open(mention: _Mention, words: list[_Word], text: str) -> bool:
         if words[index + 1].opens_clause or words[index].folded in _ENDS_NEGATION:
             break
         clause.append(words[index].folded)
-    is_unsure = not _CERTAINTIES.isdisjoint(clause) and any(map(_NEGATION.fullmatch, clause))
+    is_unsure = not _DOUBTS_IF_NEGATED.isdisjoint(clause) and any(map(_NEGATION.fullmatch, clause))
     return is_unsure or not _DOUBTS.isdisjoint(clause) or clause[:1] == ["or"]
 
 
 def _is_ordinary_word(mention: _Mention, words: list[_Word]) -> bool:
-    """The capital in "A hard question" or "I can't say" is no choice of A or I."""
+    """In "A hard question", "I can't say" and "No idea", the first word is no choice of A, I or no."""
     word, following = words[mention.start], words[mention.end : mention.end + 1]
+    if word.folded == "no" and mention.end == mention.start + 1 and following and not following[0].opens_clause:
+        return following[0].folded in _NOUNS_AFTER_NO
     if not following or following[0].start != word.start + 2 or not following[0].typed[0].islower():
         return False
     is_word = word.typed == "I" or (word.typed == "A" and word.opens_clause)
