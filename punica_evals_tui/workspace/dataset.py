@@ -45,10 +45,9 @@ class Dataset:
     # The bytes that `cases` stands for, so that an unchanged file isn't parsed again.
     data: bytes = b""
     takes_decisions: bool = True
-    version: int = 1
 
 
-def read_dataset(file: File, known: Dataset | None = None, version: int | None = None) -> Dataset:
+def read_dataset(file: File, known: Dataset | None = None) -> Dataset:
     dataset = parse_dataset(file, file.read_bytes(limits.DATA_FILE_BYTES), known)
     if not dataset.cases:
         raise bad("the dataset is empty, so the suite has no case yet", _HOW_TO_ADD_A_CASE, file.at())
@@ -161,7 +160,7 @@ def category_name(value: Json) -> str:
     return sys.intern(unicodedata.normalize("NFC", (id_text(value) or "general").strip()))
 
 
-def parse_case(row: JsonObject, file: File, line: int, version: int = 1) -> Case:
+def parse_case(row: JsonObject, file: File, line: int) -> Case:
     for key in ("id", "input"):
         if key not in row:
             other = nearest(key, row.keys() - _KEYS)
