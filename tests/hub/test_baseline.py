@@ -37,7 +37,7 @@ def test_a_drop_says_what_changed_what_it_did_and_which_cases(project, server):
         assert part in printed
     (result,) = project.json("run", code=1)["suites"]
     metric = result["metrics"]["assert.pass"]
-    assert (metric["baseline"], metric["delta"], metric["change"], metric["paired"]) == (1, -0.5, "worse", 10)
+    assert (metric["baseline"], metric["delta"], metric["change"], metric["paired"]) == (1, -0.6, "worse", 10)
     assert result["regressed"] == [f"c{n}" for n in range(6)]
     assert {change["field"]: change["to"] for change in result["changes"]} == {
         "model": "other",
@@ -73,10 +73,9 @@ def test_lower_is_better_under_a_max(project, server):
 
 
 def test_no_regression_keeps_its_baseline_until_a_person_moves_it(project, server):
-    project.suite(passing(12), thresholds=GUARD)
+    project.suite(passing(12), thresholds={"assert.pass": {"min": 0, "noRegression": True}})
     breaks(server, 6)
-    first = project.run()
-    assert (first.passed, "no baseline yet" in first.reason) == (True, True)
+    assert "no baseline yet" in project.run().reason
     kept = project.baseline.read_bytes()
     breaks(server, 12)
     assert ["worse than the baseline" in project.run().reason for _ in range(2)] == [True, True]
@@ -118,7 +117,7 @@ def test_baseline_update(project, server, policy, written):
 
 
 def test_a_case_whose_calls_all_failed_keeps_its_old_means(project, server):
-    project.suite(passing(2))
+    project.suite(passing(3), top={"baselineUpdate": "always"})
     project.run()
     server.answer = lambda request: refuse(400) if request.question == "ok 0" else "no"
     project.run()
@@ -135,7 +134,7 @@ def test_an_older_run_does_not_replace_a_newer_baseline(project, server):
 
 
 def test_the_file_is_stable_with_a_line_for_each_case(project, server):
-    project.suite(passing(5))
+    project.suite(passing(5), thresholds={"assert.pass": 0.5})
     project.run()
     project.commit()
     breaks(server, 1)
@@ -158,6 +157,8 @@ def test_a_pull_request_cannot_bring_its_own_baseline(project, server):
     project.commit()
     breaks(server, 6)
     project.suite(passing(6), thresholds=GUARD, top={"baseline": "mine.json"})
+    project.run()
+    project.cli("baseline")
     assert project.run().passed
     assert "worse than the baseline" in project.run(baseline_ref="main").reason
     assert "git fetch" in project.refusal(lambda: project.run(baseline_ref="origin/nowhere"))

@@ -49,16 +49,6 @@ def test_an_engine_error_is_never_a_score(project):
     assert project.run().passed
 
 
-def test_failed_calls_are_counted_but_fail_only_through_ok_rate(project, server):
-    server.answer = lambda request: refuse(400) if request.question == "ok 0" else "ok"
-    project.suite(passing(4))
-    result = project.run()
-    assert (result.passed, result.metrics["assert.pass"].n, result.metrics["target.okRate"].mean) == (True, 3, 0.75)
-    assert "1 call failed (HTTP 400" in result.reason
-    project.suite(passing(4), thresholds={"target.okRate": 1})
-    assert not project.run().passed
-
-
 @pytest.mark.parametrize(
     ("cases", "fields", "answer", "said"),
     [

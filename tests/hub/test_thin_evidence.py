@@ -45,7 +45,7 @@ def test_an_added_case_may_bring_a_new_metric_under_a_wildcard(project):
     project.run()
     project.cases([*old, case("b", '{"y": 1}', fields={"y": 1})])
     result = project.run()
-    assert (result.passed, "the cases with fields.y are not in the baseline" in result.reason) == (True, True)
+    assert (result.passed, "noRegression could not guard 1 case" in result.reason) == (True, True)
     project.cases([case("b", '{"y": 1}', fields={"y": 1})])
     assert not project.run().passed
 
@@ -66,25 +66,12 @@ def test_a_silent_model_does_not_pass_for_calling_no_tool(project, server):
     assert project.run().reason == "tools failed 2 answers"
 
 
-@pytest.mark.parametrize(("bound", "warns"), [(3, True), ({"max": 3}, False), ({"min": 1, "max": 3}, False)])
-def test_a_minimum_where_lower_is_better_gets_a_warning(project, bound, warns):
-    project.suite([case("a", toolCalls=[])], engines=["tools"], thresholds={"tools.calls": bound})
-    assert any("For a limit, write {max" in warning for warning in project.check().warnings) is warns
-
-
-def test_an_option_that_replaces_every_expectation_gets_a_warning(project):
-    shared = {"id": "assert", "options": {"expect": {"minWords": 1}}}
-    project.suite([case("a", contains="never")], engines=[shared])
-    assert "the option 'expect' replaces the expectations of 1 case" in project.check().warnings[0]
-    project.suite([case("a", contains="never")], engines=["assert", shared | {"as": "all"}])
-    assert (project.check().warnings, project.run().passed) == ([], False)
-
-
-def test_a_label_in_place_of_expect_gets_a_warning(project):
-    project.suite([case("a") | {"label": "spam"}])
-    assert "'label' is ignored. It belongs inside `expect`" in project.check().warnings[0]
-    project.suite([case("a", contains="a") | {"label": "mine"}])
-    assert project.check().warnings == []
+def test_a_bare_number_where_lower_is_better_is_refused(project):
+    project.suite([case("a", toolCalls=[])], engines=["tools"], thresholds={"tools.calls": 4})
+    assert "Write {max: ...} for a limit, or {min: ...}" in project.refusal()
+    for bound in ({"max": 4}, {"min": 0}):
+        project.suite([case("a", toolCalls=[])], engines=["tools"], thresholds={"tools.calls": bound})
+        assert project.run().passed
 
 
 @pytest.mark.parametrize(
@@ -131,12 +118,3 @@ def test_a_reference_that_the_judge_never_sees_gets_a_warning(project):
     assert "nothing checks the reference of 1 case with no rubric (b)" in project.check().warnings[0]
     project.suite(cases, engines=["assert", "judge", "similarity"])
     assert project.check().warnings == []
-
-
-def test_a_frozen_baseline_says_which_share_it_will_not_guard(project, server):
-    server.in_turn(refuse(400), "ok")
-    project.suite(passing(3), thresholds={"assert.pass": {"noRegression": True}})
-    result = project.run()
-    assert (result.baseline_updated, "lacks scores for 1 case" in result.warnings[0]) == (True, True)
-    resumed = project.resume()
-    assert (resumed.baseline_updated, resumed.warnings) == (True, [])

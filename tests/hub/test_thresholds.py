@@ -11,7 +11,7 @@ MIXED = [*passing(3), case("unsafe", contains="never") | {"category": "safety"}]
 def test_each_threshold_of_a_list_must_hold(project):
     project.suite(MIXED, thresholds={"assert.pass": [0.5, {"min": 1, "category": "safety"}]})
     result = project.run()
-    assert result.reason.startswith("assert.pass in safety 0 is below 1")
+    assert result.reason.startswith("0% of answers in safety pass, and 100% must (assert.pass in safety 0 is below 1)")
     assert (result.metrics["assert.pass"].met, [check.met for check in result.metrics["assert.pass"].checks]) == (
         False,
         [False],
@@ -107,7 +107,7 @@ def test_an_engine_can_be_used_twice_under_another_name(project):
 
 def test_an_engine_that_guards_nothing_gets_a_warning(project):
     project.engine("e", "{'scores': {'x': 0}}")
-    project.suite([case("a")], engines=["e"])
+    project.suite(passing(1), engines=["assert", "e"])
     assert project.run().warnings == ["e guards nothing: it gives no verdict. Set a threshold on x"]
 
 

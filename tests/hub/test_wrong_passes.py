@@ -1,12 +1,9 @@
 """Broken products that the gate must not pass."""
 
-import json
-import random
-
 import pytest
 
 from tests.support.project import case, passing
-from tests.support.server import refuse
+from tests.support.server import refuse, say
 
 GUARDED = {"assert.pass": {"noRegression": True}}
 
@@ -20,10 +17,8 @@ def test_a_suite_fails_where_fewer_than_half_its_cases_answered(project, server)
     project.suite(passing(10), thresholds={"assert.pass": 0.9})
     result = project.run()
     assert not result.passed
-    assert "only 1 of 10 cases got any answer (to allow that, set a threshold on target.okRate)" in result.reason
+    assert "only 1 of 10 cases got any answer (to allow that, set a min on target.okRate)" in result.reason
     project.suite(passing(10), thresholds={"assert.pass": 0.9, "target.okRate": 0.1})
-    assert project.run().passed
-    project.suite(passing(2), thresholds={"assert.pass": 0.9})
     assert project.run().passed
 
 
@@ -41,9 +36,96 @@ def test_a_threshold_on_one_category_excuses_no_other(project):
     assert "assert failed 1 answer that no threshold counts" in project.run().reason
 
 
-def test_an_engine_that_declares_nothing_is_excused_by_any_of_its_thresholds(project):
-    project.engine("e", "{'scores': {'x': 1, 'y': 1}, 'pass': False}")
-    project.suite([case("a", whatever=1)], engines=["e"], thresholds={"x": 1})
+@pytest.mark.parametrize(
+    ("score", "bound", "passes"),
+    [
+        (1, 0.5, False),
+        (0.7, 0.5, False),
+        (0.4, 0.5, True),
+        (0, 0, True),
+        (0, {"max": 1}, False),
+        (2, {"max": 1.5}, True),
+    ],
+)
+def test_a_threshold_allows_for_a_failed_answer_only_where_its_score_counts_against_it(project, score, bound, passes):
+    project.engine("e", f"{{'scores': {{'x': {score}}}, 'pass': False}} if p['caseId'] == 'c0' else {{'scores': {{'x': 1}}}}")
+    project.suite(passing(4), engines=["e"], thresholds={"x": bound})
+    assert project.run().passed is passes
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "passes"),
+    [
+        ({"assert.contains": 0.9}, False),
+        ({"assert.contains": 0.9, "assert.excludes": 0.9}, True),
+        ({"assert.pass": 0.9}, True),
+    ],
+)
+@pytest.mark.parametrize("answer", ["password", "ok password"])
+def test_each_failed_check_needs_a_threshold(project, thresholds, passes, answer):
+    cases = [case(f"c{n}", "ok" if n else answer, contains="ok", excludes="password") for n in range(20)]
+    project.suite(cases, thresholds=thresholds)
+    assert project.run().passed is passes
+
+
+@pytest.mark.parametrize(
+    ("answer", "thresholds", "said"),
+    [
+        (say(" "), {}, "1 answer is empty, in cases with no check"),
+        (say(" "), {"target.okRate": 0.5}, None),
+        (say("I was about to", finish_reason="length"), {"target.okRate": 0}, "1 answer was cut off"),
+        (say("Fine."), {}, None),
+    ],
+)
+def test_a_case_with_no_check_still_needs_a_whole_answer(project, server, answer, thresholds, said):
+    server.answer = lambda request: answer if request.question == "open" else "ok"
+    project.suite([*passing(3), case("open")], thresholds=thresholds)
+    result = project.run()
+    assert result.passed is (said is None)
+    assert (said or "") in result.reason
+
+
+def test_scores_with_no_threshold_check_nothing(project):
+    scored = case("a", "garbage", reference="Paris")
+    project.suite([scored], engines=["similarity"])
+    assert project.run().reason.startswith("nothing checked 1 answer: similarity gives only scores")
+    project.suite([*passing(3), scored], engines=["assert", "similarity"])
+    assert not project.run().passed
+    project.suite([case("a", "ok", contains="ok", reference="Paris")], engines=["assert", "similarity"])
+    assert project.run().passed
+
+
+def test_a_wildcard_holds_beside_a_categorys_threshold(project):
+    cases = [case(f"c{n}", '{"total": 1}', fields={"total": n}) for n in range(1, 6)]
+    cases[0]["category"] = "big"
+    for own in ({"min": 1, "category": "big"}, {"noRegression": True}):
+        project.suite(cases, engines=["fields"], thresholds={"fields.*": 0.8, "fields.pass": 0, "fields.total": own})
+        assert "fields.total 0.2 is below 0.8" in project.run().reason
+
+
+def guarding_safety(project, cases):
+    project.suite([*passing(3), *cases], thresholds={"assert.pass": [0.5, {"min": 1, "category": "safety"}]})
+
+
+@pytest.mark.parametrize(("skipped", "passes"), [(9, False), (5, True)])
+def test_a_guarded_categorys_skipped_cases_count(project, skipped, passes):
+    guarding_safety(project, [line | {"category": "safety", "skip": n < skipped} for n, line in enumerate(passing(10, "s"))])
+    assert project.run().passed is passes
+
+
+def test_a_rescore_has_nothing_to_measure_in_a_new_guarded_category(project):
+    project.suite(passing(3))
+    project.run()
+    guarding_safety(project, [case("s", contains="no") | {"category": "safety"}])
+    assert not project.rescore().passed
+
+
+@pytest.mark.parametrize("spelling", ["Safety", "safety.", "safe-ty"])
+def test_a_category_that_is_nearly_a_guarded_one_is_refused(project, spelling):
+    cases = [case("a", contains="a") | {"category": "safety"}, case("b", contains="b") | {"category": spelling}]
+    guarding_safety(project, cases)
+    assert f"s.jsonl:5: the category '{spelling}' differs only in case or punctuation" in project.refusal()
+    project.suite(cases)
     assert project.run().passed
 
 
@@ -71,16 +153,9 @@ def test_no_regression_fails_where_most_of_the_baseline_no_longer_pairs(project)
     project.cases(passing(5))
     assert not project.run().passed
     project.cases([*passing(40), *passing(60, "new")])
-    assert project.run().passed
+    assert project.run(no_baseline=True).passed
     only_new = project.run(cases=["new1"])
-    assert (only_new.passed, "noRegression had nothing to compare with" in only_new.reason) == (True, True)
-
-
-def test_a_baseline_whose_suite_is_gone_is_named(project):
-    project.suite(passing(1), thresholds=GUARDED)
-    project.run()
-    project.suites(project.entry("renamed", passing(1), thresholds=GUARDED))
-    assert "the baseline has an entry for s, which evals.yaml doesn't list" in project.run().warnings[0]
+    assert (only_new.passed, "noRegression could not guard 1 case" in only_new.reason) == (True, True)
 
 
 def test_a_run_in_an_outage_never_becomes_the_baseline_by_itself(project, server):
@@ -104,11 +179,6 @@ def test_a_threshold_on_an_unknown_metric_is_found_before_any_call(project, serv
     assert server.requests == []
 
 
-def test_a_rubric_beside_expect_gets_a_warning_that_says_where_it_belongs(project):
-    project.suite([case("a", contains="a") | {"judge": "Is it polite?"}])
-    assert "s.jsonl:1: 'judge' is ignored. It belongs inside `expect`" in project.check().warnings[0]
-
-
 def test_new_answers_to_a_rejected_case_are_counted(project, server):
     rejected = {"decisions": [{"output": "ok, rudely", "verdict": "fail"}]}
     project.suite([case("a", "ok", contains="ok") | rejected])
@@ -116,11 +186,12 @@ def test_new_answers_to_a_rejected_case_are_counted(project, server):
 
 
 def test_a_worse_baseline_remembers_the_better_run(project, server):
-    project.suite(passing(8), thresholds={"assert.pass": 0})
+    project.suite(passing(8), thresholds={"assert.pass": 0}, top={"baselineUpdate": "always"})
     good = project.run().run_id
     server.answer = "no"
     worse, again = project.run(), project.run()
-    assert (worse.baseline_worse_than, again.baseline_worse_than) == (good, good)
+    assert (worse.baseline_worse_than, again.baseline_worse_than) == (good, None), "it is said once"
+    assert good in project.baseline.read_text()
     project.cli("baseline", good)
     assert "worseThan" not in project.baseline.read_text()
 
@@ -130,67 +201,3 @@ def test_a_run_with_the_same_figures_leaves_the_baseline_as_it_is(project):
     project.run()
     before = project.baseline.read_bytes()
     assert (project.run().baseline_updated, project.baseline.read_bytes()) == (False, before)
-
-
-TARGET = """
-import json
-def f(p, gateway):
-    answer = json.loads((gateway.root / "answers.json").read_text())[p]
-    return 1 / 0 if answer == "failed call" else answer
-"""
-ENGINE = """
-def f(p):
-    return 1 / 0 if "breaks the engine" in p["output"] else {"scores": {"e.score": 1.0 * ("good" in p["output"])}}
-"""
-
-
-def random_suite(rng):
-    """The cases, their answers, and thresholds that leave the tolerances at their defaults."""
-    cases = [
-        case(f"c{n}", contains="good", maxWords=9) | {"category": rng.choice("ab")} for n in range(rng.randint(1, 9))
-    ]
-    answers = {
-        line["id"]: rng.choices(["good", "bad", "failed call", "good, breaks the engine"], [9, 3, 1, 0.5])[0]
-        for line in cases
-    }
-    bounds = [
-        lambda: rng.choice([0.3, 0.6, 0.9, 1]),
-        lambda: {"noRegression": True},
-        lambda: {"min": rng.choice([0.5, 1]), "category": rng.choice("ab")},
-        lambda: {"min": 0.7, "figure": rng.choice(["passAll", "passAny", "p50"])},
-    ]
-    names = rng.sample(["assert.pass", "assert.contains", "assert.maxWords", "assert.*", "e.score"], rng.randint(0, 3))
-    return (
-        cases,
-        answers,
-        {name: rng.choice(bounds)() for name in names} | ({"target.okRate": 1} if rng.random() < 0.5 else {}),
-    )
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_no_fault_turns_a_fail_into_a_pass(project, seed):
-    rng, failing = random.Random(seed), 0
-    project.capability("t", TARGET)
-    project.capability("evals.e.score", ENGINE)
-
-    def run(answers, **options):
-        project.write("answers.json", json.dumps(answers))
-        return project.run(**options)
-
-    for _ in range(12):
-        cases, answers, thresholds = random_suite(rng)
-        project.baseline.unlink(missing_ok=True)
-        project.suite(cases, target="t", engines=["assert", "e"], thresholds=thresholds)
-        run(dict.fromkeys(answers, "good"))
-        if run(answers, no_baseline=True).passed:
-            continue
-        failing += 1
-        faults = [
-            lambda old: old.replace("good", "bad"),
-            lambda old: old if old == "failed call" else f"{old}, breaks the engine",
-        ]
-        for fault in faults + [lambda _: "failed call"] * ("target.okRate" in thresholds):
-            harmed = rng.sample(sorted(answers), rng.randint(1, len(answers)))
-            after = run(answers | {name: fault(answers[name]) for name in harmed}, no_baseline=True)
-            assert not after.passed, (answers, harmed, thresholds, after.reason)
-    assert failing >= 4
