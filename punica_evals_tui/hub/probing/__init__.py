@@ -1,0 +1,1 @@
+"""`probe`: would a suite notice broken answers?"""
