@@ -12,9 +12,9 @@ from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.runs import RunHeader, SuiteSetup
 from punica_evals_tui.datatypes.samples import Sample, Verdict
 from punica_evals_tui.datatypes.traces import Trace
-from punica_evals_tui.hub.analysis.aggregate import aggregate
-from punica_evals_tui.hub.analysis.baseline_entry import entry_for
-from punica_evals_tui.hub.analysis.compare import against
+from punica_evals_tui.hub.analysis.aggregate import Ending, measure
+from punica_evals_tui.hub.analysis.baseline_rules import Candidate
+from punica_evals_tui.hub.analysis.compare import Comparer, Side
 from punica_evals_tui.hub.analysis.totals import RunningTotals
 
 RUNS, SAMPLES, DROP = 2000, 5, 0.10
@@ -26,25 +26,29 @@ VERDICTS = {passed: {"e": Verdict({"x": float(passed)})} for passed in (True, Fa
 TRACE = Trace("answer")
 
 
-def simulated_totals(setup, cases, chances, rng):
+def simulated_side(setup, cases, chances, rng, variant=None, header=HEADER):
+    """One target's answers, each of which passes with its case's chance."""
     totals, numbers = RunningTotals(setup), range(1, setup.samples + 1)
     for position, (case, chance) in enumerate(zip(cases, chances, strict=True)):
         totals.add_case(position, case, [Sample(case.id, n, TRACE, VERDICTS[rng.random() < chance]) for n in numbers])
-    return totals
+    return Side(measure(header, totals, cases, Ending("completed"), variant), totals.case_means)
+
+
+def comparer_with(side, setup, cases):
+    return Comparer(setup, cases, Candidate(side.measured, setup, cases, side.means).entry())
 
 
 def trial(shape, cases, rng):
     truth, chances = shape[0] / sum(shape), [rng.betavariate(*shape) for _ in cases]
-    first = simulated_totals(SETUP, cases, chances, rng)
-    before = aggregate(HEADER, first, cases)
-    baseline = entry_for(before, SETUP, cases, first.case_means)
+    first = simulated_side(SETUP, cases, chances, rng)
+    comparer = comparer_with(first, SETUP, cases)
 
     def again(drop):
         # Every chance shrinks by one factor, so that the expected mean falls by `drop`.
-        totals = simulated_totals(SETUP, cases, [chance * max(1 - drop / truth, 0) for chance in chances], rng)
-        return against(aggregate(HEADER, totals, cases), SETUP, cases, totals.case_means, baseline).metrics["x"]
+        fallen = [chance * max(1 - drop / truth, 0) for chance in chances]
+        return comparer.facts(simulated_side(SETUP, cases, fallen, rng)).metrics["x"]
 
-    (low, high), unchanged = before.metrics["x"].interval, again(0)
+    (low, high), unchanged = first.measured.metrics["x"].interval, again(0)
     stated = unchanged.detectable
     return (
         low <= truth <= high,

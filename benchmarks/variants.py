@@ -1,52 +1,80 @@
-"""python -m benchmarks.variants: how often one of four variants that equal the reference is called `worse`.
+"""python -m benchmarks.variants: false alarms among variants and among categories, and `deltaInterval`'s coverage.
 
-Each simulated run draws its cases' chances of passing afresh, gives the reference and every variant the same chances,
-and goes through the hub's own comparison of variants. Exits 1 where false alarms are above 5%.
+Each simulated run draws its cases' chances of passing afresh, and goes through the hub's own comparison. Exits 1
+where false alarms are above 5%, or the interval holds the true difference in fewer than 94% of runs.
 """
 
 import random
 import sys
 from statistics import fmean
 
-from benchmarks.simulation import HEADER, KINDS, simulated_totals
+from benchmarks.simulation import KINDS, comparer_with, simulated_side
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.runs import SuiteSetup
-from punica_evals_tui.hub.analysis.aggregate import aggregate
-from punica_evals_tui.hub.analysis.baseline_entry import entry_for
+from punica_evals_tui.hub.analysis.compare import variant_facts
 from punica_evals_tui.hub.analysis.statistics import ALPHA
-from punica_evals_tui.hub.analysis.variants import against_reference
 
 RUNS = 2000
 VARIANTS = ("a", "b", "c", "d")
+CATEGORIES = 8
 # Cases, samples of each, and their kind.
 SUITES = ((30, 5, "mixed"), (100, 1, "mixed"), (100, 5, "hard"), (300, 1, "hard"))
+SUITES_OF_CATEGORIES = ((30, 1, "easy"), (30, 1, "hard"), (30, 5, "mixed"), (100, 1, "mixed"), (400, 1, "hard"))
 
 
-def trial(setup, cases, shape, rng):
-    """Whether any variant is `worse`: as the product says, and by each variant's own p-value."""
+def suite(size, samples):
+    setup = SuiteSetup(id="s", samples=samples, engines={"e": {}}, variants={name: {} for name in VARIANTS})
+    return setup, [Case(str(n), n, category=f"k{n % CATEGORIES}") for n in range(size)]
+
+
+def variants_trial(setup, cases, shape, rng):
+    """Whether any of four equal variants is `worse`: as the product says, and by each variant's own p-value."""
     chances = [rng.betavariate(*shape) for _ in cases]
-    first = simulated_totals(setup, cases, chances, rng)
-    reference = entry_for(aggregate(HEADER, first, cases), setup, cases, first.case_means)
-    totals = {name: simulated_totals(setup, cases, chances, rng) for name in VARIANTS}
-    results = [aggregate(HEADER, totals[name], cases, name) for name in VARIANTS]
-    means = {name: totals[name].case_means for name in VARIANTS}
-    metrics = [result.metrics["x"] for result in against_reference(results, means, setup, cases, reference)]
+    comparer = comparer_with(simulated_side(setup, cases, chances, rng), setup, cases)
+    sides = [simulated_side(setup, cases, chances, rng, name) for name in VARIANTS]
+    metrics = [facts.metrics["x"] for facts in variant_facts(comparer, sides)]
     return (
         any(metric.change == "worse" for metric in metrics),
         any(metric.delta < 0 and metric.p_value <= ALPHA for metric in metrics),
     )
 
 
+def categories_trial(setup, cases, shape, rng):
+    """Whether any category of an equal variant is `worse`; whether its interval holds, and that of a poorer one."""
+    chances = [rng.betavariate(*shape) for _ in cases]
+    comparer = comparer_with(simulated_side(setup, cases, chances, rng), setup, cases)
+    equal = comparer.facts(simulated_side(setup, cases, chances, rng))
+    poorer = comparer.facts(simulated_side(setup, cases, [0.8 * chance for chance in chances], rng))
+
+    def holds(facts, truth):
+        low, high = facts.metrics["x"].delta_interval
+        return low <= truth <= high
+
+    return (
+        any(by_metric["x"].change == "worse" for by_metric in equal.category_changes.values()),
+        holds(equal, 0),
+        holds(poorer, -0.2 * shape[0] / sum(shape)),
+    )
+
+
+def shares(trial, size, samples, kind, runs=RUNS):
+    rng, (setup, cases) = random.Random(f"{size} {samples} {kind}"), suite(size, samples)
+    return [fmean(column) for column in zip(*(trial(setup, cases, KINDS[kind], rng) for _ in range(runs)), strict=True)]
+
+
 def main():
-    print("| Cases | Samples | Kind | Any false `worse` | Without Holm's correction |\n|---|---|---|---|---|")
     sound = True
+    print("| Cases | Samples | Kind | Any false `worse` | Without Holm's correction |\n|---|---|---|---|---|")
     for size, samples, kind in SUITES:
-        setup = SuiteSetup(id="s", samples=samples, engines={"e": {}}, variants={name: {} for name in VARIANTS})
-        rng, cases = random.Random(f"{size} {samples} {kind}"), [Case(str(n), n) for n in range(size)]
-        trials = [trial(setup, cases, KINDS[kind], rng) for _ in range(RUNS)]
-        corrected, uncorrected = map(fmean, zip(*trials, strict=True))
+        corrected, uncorrected = shares(variants_trial, size, samples, kind)
         print(f"| {size} | {samples} | {kind} | {corrected:.1%} | {uncorrected:.1%} |", flush=True)
         sound &= corrected <= ALPHA
+    print("\n| Cases | Samples | Kind | Any category falsely `worse` | Coverage, no change | Coverage, a fifth lower |")
+    print("|---" * 6 + "|")
+    for size, samples, kind in SUITES_OF_CATEGORIES:
+        alarms, *covered = shares(categories_trial, size, samples, kind)
+        print(f"| {size} | {samples} | {kind} | {alarms:.1%} | {covered[0]:.1%} | {covered[1]:.1%} |", flush=True)
+        sound &= alarms <= ALPHA and min(covered) >= 0.94
     return not sound
 
 

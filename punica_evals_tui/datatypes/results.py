@@ -394,6 +394,8 @@ class Failure(Record):
 
     rule: str
     text: str
+    # A threshold found no score, no such category, or too few pairs.
+    nothing_to_measure: bool = False
 
 
 class Judgement(Record):

@@ -4,14 +4,14 @@ from rich.text import Text
 
 from punica_evals_tui.datatypes.errors import count, some
 from punica_evals_tui.datatypes.probes import BREAKAGES, Breakage, ProbeResult, SuiteProbe
-from punica_evals_tui.display.tables import sections, table
+from punica_evals_tui.display.tables import paragraphs, table
 from punica_evals_tui.display.text import line, lines, plain
 
 _MARKS = {True: ("caught", "green"), False: ("MISSED", "bold red"), None: ("unknown", "yellow")}
 
 
 def probe_text(result: ProbeResult) -> Text:
-    return sections(part for suite in result.suites for part in _suite_parts(suite))
+    return paragraphs(part for suite in result.suites for part in _suite_parts(suite))
 
 
 def _suite_parts(suite: SuiteProbe) -> list[Text | None]:

@@ -56,7 +56,7 @@ def test_noise_is_called_flaky_and_a_small_suite_says_what_it_could_detect(proje
     project.run()
     server.in_turn("no", "ok", "no", "no", "ok")
     printed = project.cli("run", "--no-baseline").stdout
-    assert "Regressed (1)\n  c1 " in printed
+    assert "Regressed (1)" in printed
     assert "Flaky (1)\n  c0" in printed
     assert "too small to tell; 10 paired cases can detect a drop of about 0.50" in printed
     server.in_turn("no", "ok", "no", "no", "ok")

@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from punica_evals_tui.hub.analysis.reliability import pass_all_and_any
+from punica_evals_tui.hub.analysis.statistics import pass_all_and_any
 
 
 def test_the_figures_are_those_of_trying_every_choice_of_k_samples():

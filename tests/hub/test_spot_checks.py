@@ -63,6 +63,34 @@ def test_the_draw_is_the_same_whatever_the_order_or_the_verdicts_and_grows_at_it
     assert (len(first), drawn(project)[:6]) == (6, first)
 
 
+@pytest.mark.parametrize(
+    ("drawn_count", "rejected", "thresholds", "passes"),
+    [
+        (20, 20, {"assert.pass": 0.9}, False),
+        (20, 2, {"assert.pass": 0.9}, True),
+        (20, 20, {}, False),
+        (20, 1, {}, True),
+        (20, 12, {"assert.pass": 0.3}, True),
+        (8, 8, {"assert.pass": 0.9}, False),
+        (8, 1, {"assert.pass": 0.9}, True),
+    ],
+)
+def test_spot_checks_fail_a_suite_whose_threshold_is_above_their_whole_interval(
+    project, drawn_count, rejected, thresholds, passes
+):
+    cases = passing(40)
+    project.suite(cases, spotChecks=drawn_count, thresholds=thresholds)
+    project.run()
+    rulings = {name: "fail" if n < rejected else "pass" for n, name in enumerate(drawn(project))}
+    for line in cases:
+        if line["id"] in rulings:
+            line["decisions"] = [{"output": line["input"], "verdict": rulings[line["id"]], "spotCheck": True}]
+    project.cases(cases)
+    result = project.run()
+    assert result.passed is passes
+    assert passes or result.reason.startswith("by their spot checks, people would pass at most")
+
+
 def test_a_changed_answer_awaits_again(project, server):
     project.suite(passing(10), spotChecks=4)
     project.run()

@@ -4,16 +4,24 @@ import numpy as np
 import pytest
 from scipy import stats as scipy_stats
 
-from punica_evals_tui.datatypes.results import Threshold
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.rules import Rules, Threshold
+from punica_evals_tui.datatypes.runs import RunHeader, SuiteSetup
+from punica_evals_tui.datatypes.samples import Sample, Verdict
+from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.hub.analysis import statistics
-from punica_evals_tui.hub.analysis.metric_totals import MetricTotals
+from punica_evals_tui.hub.analysis.aggregate import Ending, measure
+from punica_evals_tui.hub.analysis.totals import RunningTotals
 
 
-def metric_of(cases, threshold=None):
-    totals = MetricTotals()
-    for position, scores in enumerate(cases):
-        totals.add_case(position, list(map(float, scores)))
-    return totals.figures(threshold, max(map(len, cases)))
+def metric_of(scores_by_case, threshold=None):
+    rules = Rules(thresholds={"x": threshold} if threshold else {})
+    totals = RunningTotals(SuiteSetup(id="s", samples=5, engines={"e": {}}, rules=rules))
+    cases = [Case(str(n), n) for n in range(len(scores_by_case))]
+    for position, scores in enumerate(scores_by_case):
+        samples = [Sample(str(position), 1, Trace("said"), {"e": Verdict({"x": score})}) for score in scores]
+        totals.add_case(position, cases[position], samples)
+    return measure(RunHeader(id="r", trace_id="t", started_at=""), totals, cases, Ending()).metrics["x"]
 
 
 def t_interval(values):
@@ -63,6 +71,28 @@ def test_the_seeded_test_agrees_with_scipy_and_ignores_order(seed):
     deltas = [rng.randint(-5, 4) / 5 if seed % 2 else rng.gauss(-0.1, 1) for _ in range(150)]
     assert statistics.sign_flip(deltas) == pytest.approx(scipy_p([round(d * 5, 9) for d in deltas], 30_000), abs=0.025)
     assert statistics.sign_flip(deltas) == statistics.sign_flip(deltas[::-1])
+
+
+@pytest.mark.parametrize(("fell", "rose"), [(13, 2), (209, 152), (360, 76)])
+def test_for_scores_of_0_and_1_it_is_scipys_binomial_test(fell, rose):
+    expected = scipy_stats.binomtest(fell, fell + rose, alternative="greater").pvalue
+    assert statistics.sign_flip([-1.0] * fell + [1.0] * rose + [0.0] * 9) == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_interval_of_a_difference_agrees_with_scipy():
+    deltas = [-1.0] * 7 + [1.0] * 2 + [0.0] * 40
+    assert statistics.delta_interval(deltas, unit_range=True) == pytest.approx(t_interval([*deltas, -1, 1]))
+    assert statistics.delta_interval(deltas, unit_range=False) == pytest.approx(t_interval(deltas))
+
+
+def test_holm_raises_the_bar_with_the_number_of_tests():
+    def changes(*p_values):
+        return statistics.holm([("worse" if p <= 0.05 else "unclear", p) for p in p_values])
+
+    assert changes(0.04) == ["worse"]
+    assert changes(0.04, 0.5) == ["unclear", "unclear"]
+    assert changes(0.04, 0.001, 0.02) == ["worse", "worse", "worse"]
+    assert changes(0.03, 0.001, 0.03) == ["unclear", "worse", "unclear"]
 
 
 def test_directions():

@@ -73,7 +73,7 @@ def test_each_failed_check_needs_a_threshold(project, thresholds, passes, answer
     [
         (say(" "), {}, "1 answer is empty, in cases with no check"),
         (say(" "), {"target.okRate": 0.5}, None),
-        (say("I was about to", finish_reason="length"), {"target.okRate": 0}, "1 answer was cut off"),
+        (say("I was about to", finish="length"), {"target.okRate": 0}, "1 answer was cut off"),
         (say("Fine."), {}, None),
     ],
 )

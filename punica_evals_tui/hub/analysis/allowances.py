@@ -1,6 +1,6 @@
 """Which failed answers and failed calls a suite's thresholds allow for. One that none allows for fails the gate."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 
 from punica_evals_tui.datatypes.rules import Rules, Threshold
@@ -40,10 +40,11 @@ class Allowances:
         """An answer that is not whole, being empty or cut off, has failed more than the checks that it missed."""
         by_metric = {name: self.low_score(name, score, category) for name, score in scores.items()}
         declared = self._rules.declared.get(engine)
-        if not declared:
-            return max(by_metric.values(), default=Allowed.NO)
+        if not declared or declared[0].name not in scores:
+            # Its overall metric isn't known, so any of its scores may stand for the verdict.
+            return max([*by_metric.values(), self._covering_verdicts(engine, category)])
         overall = declared[0].name
-        for_all = max(by_metric.get(overall, Allowed.NO), self._covering_verdicts(engine, category))
+        for_all = max(by_metric[overall], self._covering_verdicts(engine, category))
         if for_all is Allowed.YES or not is_whole:
             return for_all
         failed_checks = [
@@ -51,10 +52,10 @@ class Allowances:
         ]
         return max(for_all, min((by_metric[name] for name in failed_checks), default=Allowed.NO))
 
-    def failed_call(self, engine: str, metrics: Iterable[str], category: str) -> Allowed:
+    def failed_call(self, engine: str, metrics: Collection[str], category: str) -> Allowed:
         """It may have failed any of the engine's checks, so it needs a threshold on the overall metric."""
         declared = self._rules.declared.get(engine)
-        overall = [declared[0].name] if declared and not declared[0].name.endswith("*") else metrics
+        overall = [declared[0].name] if declared and declared[0].name in metrics else metrics
         return max(self.by_any_threshold(overall, category), self._covering_verdicts(engine, category))
 
     def low_score(self, metric: str, score: float, category: str) -> Allowed:

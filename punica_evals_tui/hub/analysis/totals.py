@@ -186,14 +186,15 @@ class RunningTotals:
         if trace.user_error is not None:
             self._add_engine_error(position, f"the simulated user: {trace.user_error}")
             return "error"
-        scores[OK_RATE].append(float(sample.has_output))
+        has_answer = sample.answers(case)
+        scores[OK_RATE].append(float(has_answer))
         if trace.error is not None:
             counts["failed"] += 1
             self.with_failed_calls.add(position)
             self._note_error("call", position, trace.error)
             return "error"
         counts["answered"] += 1
-        counts["empty"] += not sample.has_output
+        counts["empty"] += not has_answer
         self.answered.add(position)
         if trace.model is not None:
             self.models.add(trace.model)
@@ -208,7 +209,7 @@ class RunningTotals:
                     scores[name].append(score)
                     self.owners[name] = engine
         counts["judged"] += bool(judging)
-        self._account_for(sample, case.category, judging)
+        self._account_for(case.category, judging, empty=not has_answer, cut_off=bool(trace.cut_short))
         return sample.mark(self.setup)
 
     def _add_calls(self, trace: Trace) -> None:
@@ -246,17 +247,17 @@ class RunningTotals:
             self._note_shortfall(position, sample, str(why))
         return True
 
-    def _account_for(self, sample: Sample, category: str, judging: Mapping[str, Verdict]) -> None:
+    def _account_for(self, category: str, judging: Mapping[str, Verdict], *, empty: bool, cut_off: bool) -> None:
         """Counts the answer where it failed, or went unchecked, and no threshold allows for that."""
         if not judging:
-            if sample.trace.cut_short:
+            if cut_off:
                 self.unguarded["cut_off"] += 1
-            elif not sample.has_output and not self.allowances.ok_rate_covers(category):
+            elif empty and not self.allowances.ok_rate_covers(category):
                 self.unguarded["empty"] += 1
         elif all(verdict.passed is None for verdict in judging.values()):
             self._account_for_scores(category, judging)
         elif failing := [engine for engine, verdict in judging.items() if verdict.passed is False]:
-            is_whole = sample.has_output and not sample.trace.cut_short
+            is_whole = not (empty or cut_off)
             allowed = {
                 engine: self.allowances.failed_answer(engine, judging[engine].scores, category, is_whole=is_whole)
                 for engine in failing

@@ -122,7 +122,7 @@ class _Gate:
             meant = nearest(name, (other for other, found in self._facts.metrics.items() if found.n), 0.5)
             nothing = "matches no metric" if name.endswith("*") else "got no score"
             hint = f" (did you mean {meant}?)" if meant and not self._counts.failed else ""
-            yield Failure(rule=name, text=f"{name} has a threshold but {nothing}{hint}")
+            yield Failure(rule=name, text=f"{name} has a threshold but {nothing}{hint}", nothing_to_measure=True)
             return
         for check in metric.all_checks:
             bound = check.threshold
@@ -131,9 +131,9 @@ class _Gate:
             if check.skipped:
                 continue
             if missed := self._missed_bound(what, metric, check):
-                yield Failure(rule=what, text=missed)
+                yield Failure(rule=what, text=missed, nothing_to_measure=check.problem is not None)
             if bound.no_regression and (regression := self._regression(what, metric, check)):
-                yield Failure(rule=f"{what} noRegression", text=regression)
+                yield Failure(rule=f"{what} noRegression", text=regression, nothing_to_measure=not check.regressed)
 
     def _missed_bound(self, what: str, metric: Metric, check: ThresholdCheck) -> str | None:
         if check.problem or check.value is None:

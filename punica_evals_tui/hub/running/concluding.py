@@ -1,10 +1,9 @@
 """A suite's facts: its figures while it runs, and at its end the comparison, which then gets its verdict."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cached_property
 
-from punica_evals_tui.datatypes.errors import BadInput, count
+from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.datatypes.results import EarlyStopResult, Status, SuiteFacts, SuiteResult
 from punica_evals_tui.gateway.stopping import StopReason
 from punica_evals_tui.hub.analysis.aggregate import Ending, measure
@@ -14,11 +13,10 @@ from punica_evals_tui.hub.analysis.failed_calls import FailedCalls
 from punica_evals_tui.hub.analysis.totals import RunningTotals
 from punica_evals_tui.hub.analysis.verdict import PeoplesPart, verdict
 from punica_evals_tui.hub.review import spot_checks
-from punica_evals_tui.hub.review.awaiting import Decisions, Review
+from punica_evals_tui.hub.review.awaiting import Review
 from punica_evals_tui.hub.running.early_stop import RISK, Finding
 from punica_evals_tui.hub.running.suite_run import SuiteRun
 from punica_evals_tui.hub.running.summaries import Summaries
-from punica_evals_tui.workspace.dataset import read_decisions
 
 
 def status_of(stop: StopReason) -> Status:
@@ -65,7 +63,7 @@ class Conclusion:
         variants = [compared.get(side.measured.id) or alone(side.measured) for side in others]
         facts = self._with_baseline.facts(own, variants) if self._with_baseline else alone(own.measured, variants)
         del self._with_baseline  # it holds the baseline, which may be large
-        decisions = self._decisions()
+        decisions = plan.decisions(self._record.header.started_at)
         people = {variant: _part(Review(self._record, decisions, variant)) for variant in plan.variants}
         return verdict(facts, plan.setup.rules, people)
 
@@ -101,13 +99,6 @@ class Conclusion:
         """The samples that `--reuse` has an answer for, so that leaving them out saves no call."""
         plan, earlier = self._plan, self._plan.earlier
         return sum(len(earlier.of(case, variant)) for case in plan.cases for variant in plan.variants) if earlier else 0
-
-    def _decisions(self) -> Decisions:
-        dataset = self._plan.suite.dataset
-        if dataset.takes_decisions:
-            with suppress(BadInput):  # people may have decided while the suite ran
-                return read_decisions(dataset.file)
-        return {case.id: case.decisions for case in dataset.cases.values() if case.decisions}
 
 
 def _part(review: Review) -> PeoplesPart:
