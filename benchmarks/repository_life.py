@@ -33,7 +33,7 @@ def answer(question, gateway):
 SUITE = """
 suites:
   - id: {name}
-    target: {{python: "product.py:answer"}}
+    target: {{kind: capability, id: product}}
     dataset: .punica/evals/cases.jsonl
     engines: [assert]
     thresholds:
@@ -50,6 +50,7 @@ class Repository:
         (root / ".punica/evals").mkdir(parents=True)
         (root / "knows").mkdir()
         (root / "product.py").write_text(PRODUCT)
+        (root / ".punica/capabilities.yaml").write_text('capabilities: [{id: product, python: "product.py:answer"}]')
         (root / ".gitignore").write_text("__pycache__\n")
         self.git("init", "-q", "-b", "main")
         self.git("config", "user.name", "test")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from punica_evals_tui.operations.cases import CaseList, cell_filter
 from tests.support.project import case, passing
 from tests.support.server import refuse, say
 
@@ -122,7 +123,7 @@ def test_a_summary_gives_metrics_and_tables(project):
     result = project.run()
     assert (result.reason, result.metrics["e.kinds"].interval) == ("e.kinds 2 is below 3", None)
     assert result.tables[0].rows == [[{"value": 2, "key": 1}], [{"value": 1, "key": 2}]]
-    assert project.state().cases_with_key("e", 1) == ["a", "b"]
+    assert CaseList(project.state()).ids(cell_filter("e", 1)) == ["a", "b"]
     assert project.run().metrics["e.kinds"].delta == 0
     project.capability("evals.e.summary", "def f(p): return 1 / 0")
     assert "1 engine error" in project.run().reason
