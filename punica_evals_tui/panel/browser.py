@@ -49,7 +49,7 @@ class Browser(Vertical):
         self.most_rows = 0
         self._banner = Label(id="banner")
         self._detail = Vertical(*above, self.pane, id="detail")
-        self._both = Container(self.rows, self._detail, id="both")
+        self._both = Container(self.rows, self.find, self._detail, id="both")
         self._select: Item | None = None
         self._answer_key: Hashable = None
         # The version of the data and the filter that the rows were listed for.
@@ -61,7 +61,7 @@ class Browser(Vertical):
         self._pause: Timer | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._banner, self.find, self._both)
+        yield from (self._banner, self._both)
 
     # What is selected
 
@@ -193,9 +193,11 @@ class Browser(Vertical):
             self._banner.show(self.listing.banner(self.app.size.width - 2))
         wide = self.is_wide
         self._both.styles.layout = "horizontal" if wide else "vertical"
+        # Under a narrow list, the filter's line parts it from the detail.
+        self.find.styles.dock = "top" if wide else "none"
         self.rows.styles.width = int(self.app.size.width * _LIST_SHARE) if wide else "100%"
         self.rows.styles.height = "100%" if wide else rows_when_narrow
-        self._detail.styles.padding = (0, 2) if wide else (0, 1)
+        self._detail.styles.padding = (1, 2, 0, 2) if wide else (0, 1)
         self.find.show(self.filter_text, "filter", self.panel.last_step, self.rows.position)
         version = self.listings, self.app.size, self.panel.unfolded
         self.pane.show(self.subject, version, detail if self.item else self._nothing)

@@ -292,7 +292,7 @@ class Awaiting(Listing):
     def banner(self, width: int) -> Text | None:
         """The verdict of the suite that was last decided on."""
         if self._last_suite not in self.panel.results.runs or self._for_me:
-            return Text("y passes an answer and n fails it. Each decision goes into the dataset at once.", "dim")
+            return Text("y passes an answer and n fails it. Each decision is saved at once.", "dim")
         return runs.verdict_line(Inspection(self.panel, self._last_suite or ""), width, named=True)
 
     def when_empty(self) -> Text:

@@ -44,7 +44,7 @@ async def test_help_lists_only_what_applies_and_the_footer_keeps_its_places(proj
         applying = [action.binding for action in panel.app.actions()]
         await panel.press("?")
         assert [b.title for b in applying if b.keys and b.title not in panel.text] == []
-        assert not re.search("Open the prompt|Resume|Stop the run|Undo", panel.text)
+        assert not re.search("Edit the prompt|Resume|Stop the run|Undo", panel.text)
         await panel.press("escape", "ctrl+p")
         offered = {entry.title for entry in panel.app.screen.found if entry.kind == "action"}
         assert offered == {binding.title for binding in applying if binding.group is not Group.MOVE}
@@ -149,7 +149,7 @@ async def test_the_largest_kind_of_failure_is_read_at_its_faulty_call_and_tagged
         return case(name, "Refund order A1", toolCalls=expected) | {"recorded": [{"history": history}]}
 
     cases = [line("right", "A1"), line("one", "B2"), line("two", "C3")]
-    scenes.recorded(project, cases, [{"id": "tools", "options": {"match": "includes"}}], {"messages": "history"})
+    scenes.recorded(project, cases, [{"id": "tools", "options": {"toolMatch": "includes"}}], {"messages": "history"})
     async with panel_on(project, (80, 24)) as panel:
         await panel.press("F")
         await panel.shows("2 failed cases", "refund.id")

@@ -93,7 +93,7 @@ async def make_shop(project, server):
         ("5 days\nLisbon", ["queues"], {"variants": ("all",)}),
     ]:
         project.prompt(prompt)
-        await run_async(*suites, root=project.root, **options)
+        await run_async(*suites, root=project.root, update_baseline=True, **options)
 
 
 def differs_from_snapshot(name, size, text):

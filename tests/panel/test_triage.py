@@ -98,15 +98,15 @@ async def test_tags_are_offered_taken_off_and_undone_and_a_case_is_deleted(undec
         await panel.shows("In use (↓ picks): slow reply")
         await panel.press("down", "enter", "/", *'tag:"slow reply"', "enter")
         assert panel.listed == ["a", "b"]
-        await panel.press("#", "down")
+        await panel.press("home", "#", "down")
         await panel.shows("Enter takes it off")
         await panel.press("enter", "escape", "end", "D", "enter")
         await panel.shows("Delete c0?")
         await panel.press("y")
         await panel.shows("deleted")
         assert {name: row.get("tags") for name, row in lines_of(undecided).items()} == {
-            "a": ["slow reply"],
-            "b": None,
+            "a": None,
+            "b": ["slow reply"],
             "c": None,
         }
         await panel.press(*"uuuu")

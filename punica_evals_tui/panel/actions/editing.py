@@ -69,13 +69,17 @@ class Editing(Keys):
         suite = self.panel.suite(self.inspection.suite_id) if self.on_suite() else None
         return suite is not None and suite.config.target.kind != "recorded"
 
-    @key("p", "Open the prompt, or the target's code, in $EDITOR", when=has_prompt)
+    @key("p", "Edit the prompt, or the target's code, in $EDITOR", when=has_prompt)
     def edit_prompt(self) -> None:
         from punica_evals_tui.operations.editing import place_of_prompt
 
         self._edit(place_of_prompt(self.panel.results, self.inspection.suite_id))
 
-    @key("e", "Open it, or the error, in $EDITOR", when=lambda keys: keys.on_suite() or keys.panel.has_evals_file)
+    @key(
+        "e",
+        "Edit this suite or case, or the error, in $EDITOR",
+        when=lambda keys: keys.on_suite() or keys.panel.has_evals_file,
+    )
     def edit_selected(self) -> None:
         self.panel.need_datasets()
         suite = self.panel.suite(self.inspection.suite_id) if self.on_suite() else None

@@ -13,6 +13,7 @@ from punica_evals_tui.operations.cases import CaseList, Group, cell_filter
 from punica_evals_tui.operations.filters import Field, Filter, Term
 from punica_evals_tui.panel.dialogs.basic import Dialog
 from punica_evals_tui.panel.keys import key
+from punica_evals_tui.panel.pages.rows import id_cell, id_width, question_line
 from punica_evals_tui.panel.pages.runs import progress_bar
 from punica_evals_tui.panel.widgets.choices import Options, Table
 from punica_evals_tui.panel.widgets.parts import Click, Label
@@ -81,7 +82,10 @@ class Failures(Dialog):
             return Text("No case failed." if self._at is None else "This cell counts no cases.", "dim")
         ids, width = self._cases.ids(where), self.box.content_size.width or 70
         rows = [label(count(len(ids), "case"), str(where))]
-        rows += [line(shorten(name, 20)) + line(f"  {self._cases.reason(name)}", "dim") for name in ids[:_EXAMPLES]]
+        longest = id_width(ids[:_EXAMPLES])
+        for case in self._cases.state.cases(ids[:_EXAMPLES]):
+            about = self._cases.reason(case.id) or question_line(case)
+            rows.append(id_cell(case.id, longest, width) + line(f"  {about}", "dim"))
         return lines(*(fitted(row, width - 2) for row in rows))
 
     def _clicked(self, click: Click) -> None:

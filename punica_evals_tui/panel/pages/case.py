@@ -32,7 +32,7 @@ from punica_evals_tui.panel.widgets.parts import hint
 _ANSWERS_SHOWN = 10
 _CALLS_SHOWN = 6
 _EARLIER_SHOWN = 2
-_SCORES_SHOWN = 12
+_SCORE_LINES = 4
 _READER_CHARACTERS = 500_000
 _TITLE_WIDTH = 10
 _UNFOLD = "→ unfolds"
@@ -163,7 +163,8 @@ def _complaints(answer: Answer) -> list[Text]:
             said.append(line(f"{engine}: {verdict.reason or scores or 'fail'}", "red"))
     if answer.row and answer.row.tied:
         said.append(Text("People differ. It counts as rejected until another decides it.", "yellow"))
-    return [*said, *map(answers.ruling, answer.row.decisions if answer.row else ())]
+    decisions = answer.row.decisions if answer.row else ()
+    return [*said, *(line("A person: ", "dim") + answers.ruling(decision) for decision in decisions)]
 
 
 def _earlier_decisions(answer: Answer) -> list[Decision]:
@@ -247,6 +248,7 @@ def _particulars(inspection: Inspection, answer: Answer, *, unfolded: bool, blin
 
 
 def _check(engine: str, said: Verdict) -> RenderableType:
-    scores = [line(f"  {figures.number(score):>5}  {name}", "dim") for name, score in said.scores.items()]
-    clipped = Clipped(lines(*scores), _SCORES_SHOWN) if scores else None
-    return stack(answers.verdict(engine, said), detail_view(said.detail), clipped)
+    scores = plain(" · ".join(f"{name} {figures.number(score)}" for name, score in said.scores.items()), "dim")
+    return stack(
+        answers.verdict(engine, said), detail_view(said.detail), Clipped(scores, _SCORE_LINES) if scores else None
+    )

@@ -109,6 +109,8 @@ class SuitePage:
     def metric_rows(self) -> int:
         """Few, where there is more to say under them."""
         result = self._result
+        if self._with_variants() and not self._roomy:
+            return min(len(self.metric_names), 1)
         is_crowded = result and (result.drops or result.changes or self._with_variants())
         return min(len(self.metric_names), self._height // (8 if is_crowded else 4))
 
@@ -125,7 +127,12 @@ class SuitePage:
         )
         if all(metric.baseline is None for metric in result.metrics.values()):
             grid = grid.without("Baseline", "Change")
-        return (grid if earlier[1:] else grid.without("Trend")).within(self._width - 2, *_SPARE_COLUMNS)
+        if not any(metric.gated for metric in result.metrics.values()):
+            grid = grid.without("Must be")
+        grid = (grid if earlier[1:] else grid.without("Trend")).within(self._width - 2, *_SPARE_COLUMNS)
+        # A run that became the baseline is compared with the one before it.
+        renamed = {"Baseline": "Before"} if result.baseline_updated else {}
+        return Grid([renamed.get(name, name) for name in grid.header], grid.rows)
 
     def _metric_row(self, name: str, metric: Metric, earlier: Sequence[SuiteResult]) -> list[Cell]:
         means = [run.metrics[name].mean if name in run.metrics else None for run in earlier]
@@ -207,7 +214,7 @@ class SuitePage:
         diff = terminal.changes_text(
             result.changes, 8 if self._roomy else 2, " ", self._width * (2 if self._roomy else 1) - 6
         )
-        return lines(label("Changed since the baseline"), diff)
+        return lines(label("Changed since the baseline" + (" before it" if result.baseline_updated else "")), diff)
 
     def _regressed(self) -> RenderableType | None:
         cases = self._inspection.cases if self._result and self._result.drops else None

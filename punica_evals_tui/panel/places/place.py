@@ -133,7 +133,7 @@ class Place(KeyedScreen):
     def set_unfolded(self, unfolded: bool) -> None:
         self.panel.unfolded = unfolded
 
-    @key("enter z", "Open it, or go to the next match", short="Open", when=lambda p: p.find.typing or p.can_open())
+    @key("enter z", "Open it (in a search: the next match)", short="Open", when=lambda p: p.find.typing or p.can_open())
     def enter(self) -> None:
         if self.find.typing:
             self.keep_found()

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widget import Widget
 
-from punica_evals_tui.display.text import fitted, line, shorten
+from punica_evals_tui.display.text import fitted, line, lines, shorten
 from punica_evals_tui.panel.browser import Browser
 from punica_evals_tui.panel.keys import key
 from punica_evals_tui.panel.pages import case, rows
@@ -15,8 +15,6 @@ from punica_evals_tui.panel.pages.runs import run_name
 from punica_evals_tui.panel.places.place import Place
 from punica_evals_tui.panel.widgets.pane import Pane
 from punica_evals_tui.panel.widgets.parts import FindLine, Label
-
-_STANDING_LINES = 6
 
 
 class Reader(Place):
@@ -46,11 +44,11 @@ class Reader(Place):
 
     def draw(self) -> None:
         browser, answer, width = self.browser, self.browser.answer, self.app.size.width - 2
-        above = []
-        if answer and browser.inspection:
-            asked = line("Question  ", "bold blue") + rows.question_line(answer.case)
-            above = [asked, *case.standing(answer, blind=browser.is_blind).split()]
-        self._standing.show(Text("\n").join(fitted(row, width) for row in above[:_STANDING_LINES] if row))
+        above = Text()
+        if answer:
+            asked = fitted(line("Question  ", "bold blue") + rows.question_line(answer.case), width)
+            above = lines(asked, case.standing(answer, blind=browser.is_blind) or None)
+        self._standing.show(above)
         # A word in folded text must be found too.
         unfolded = self.panel.unfolded or bool(self._words)
         is_new = self.pane.subject != browser.subject
