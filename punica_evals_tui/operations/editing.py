@@ -45,10 +45,6 @@ def staleness(results: WorkspaceResults, state: SuiteState) -> Stale:
         return Stale([], only_scoring=False)
 
 
-def stale_parts(results: WorkspaceResults, state: SuiteState) -> list[str]:
-    return staleness(results, state).parts
-
-
 def files_to_watch(results: WorkspaceResults) -> list[Path]:
     """The code of the targets and the checks, and the files that the latest runs' targets depended on."""
     workspace, names = results.workspace, set[str]()
@@ -74,9 +70,3 @@ def revert_edit(bench: Workbench, blame: Blame, change: BlamedChange) -> FileEdi
     workspace = bench.workspace()
     workspace.require_sound()
     return revert(workspace.suite(blame.suite), Callables.of(workspace), change)
-
-
-def append_case(results: WorkspaceResults, suite_id: str, line: dict[str, Json]) -> Place:
-    results.add_case(suite_id, line)
-    dataset = results.writable_dataset(suite_id)
-    return dataset.file.at(dataset.cases[str(line["id"])].line)
