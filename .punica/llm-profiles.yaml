@@ -18,7 +18,7 @@ profiles:
     # reasoning: none                      # thinking counts toward maxTokens, and rules out a temperature
     # concurrency: 16
     # requestsPerMinute: 500
-    # price: {input: 0.15, output: 0.6}    # USD per million tokens; without it, cost is unknown
+    # price: {input: 0.15, output: 0.6}    # USD per million tokens; a known model has a list price
 
   # - id: ollama
   #   provider: openai

@@ -6,4 +6,5 @@ KINDS = {
     "rag": "Answer from passages, and score the search apart from the answer",
     "agent": "Check which tools an agent calls",
     "logs": "Score the replies in a production log",
+    "vision": "Ask a small local model about pictures",
 }

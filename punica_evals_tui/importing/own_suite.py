@@ -97,7 +97,7 @@ def create_own_suite(root: Path, new: NewSuite) -> Started:
     entry: JsonObject = {"id": suite_id, "target": target.keys}
     if slug(suite_id) != suite_id:
         entry["dataset"] = dataset.name
-    entry |= checks_and_gate(content.engines, content.minimum) | content.suite
+    entry |= checks_and_gate(content.engines or [{"id": "assert"}], content.minimum) | content.suite
     evals = workspace.file(evals_yaml.PATH)
     if not evals.exists():
         content.files |= {name: text.encode() for name, text in schema_files("evals").items()}
@@ -257,7 +257,7 @@ def _input(question: str, new: NewSuite, target: _Target) -> Json:
 
 
 def _first_case(new: NewSuite, target: _Target, dataset: File) -> Content:
-    content = Content([], [], is_test_suite=True, engines=[{"id": "assert"}])
+    content = Content([], [], is_test_suite=True)
     if new.question:
         if len(target.variables) > 1 and not isinstance(jsontext.json_or_text(new.question), dict):
             example = jsontext.readable(dict.fromkeys(target.variables, "..."))

@@ -233,8 +233,7 @@ def _earlier_turns(messages: list[Message]) -> list[Json]:
 
 def _reply(trace: _Trace, messages: list[Message]) -> JsonObject:
     reply: JsonObject = {"output": final_answer(messages), "messages": [message.to_chat() for message in messages]}
-    sources = {jsontext.dumps(source): source for text in trace.sources for source in json.loads(text)}
-    reply["sources"] = list(sources.values())
+    reply["sources"] = [source for text in trace.sources for source in json.loads(text)]
     counted: list[_Call] = []
     around: list[_Call] = []
     for call in sorted(trace.calls, key=lambda call: (call.start, -call.end)):

@@ -1,40 +1,40 @@
 # yaml-language-server: $schema=schemas/evals.json
 #
 # Your suites. `punica-evals` opens them in the panel; `punica-evals run` runs them headless.
-# Paths start at the folder that holds .punica/.
+# The cases of each are in .punica/evals/ID.jsonl. Paths start at the folder that holds .punica/.
 version: 2
 
 suites:
   - id: support
 
-    # What is measured: an instruction class (a system prompt and its settings), or with
-    # `kind: capability` your own function, command or service from capabilities.yaml.
-    target: {kind: instructionClass, id: support.assistant}
-
-    # One case a line: {"id": ..., "input": ..., "expect": {...}}.
-    # A case without `expect` waits for you: press `a` in the panel.
-    dataset: .punica/evals/support.jsonl
+    # What is measured. Change a line of the prompt, run again, and see what broke.
+    # For your own product: punica-evals init --prompt FILE, --python FILE:FUNCTION or --url URL
+    target:
+      systemPrompt: |
+        You are the support assistant of a bicycle shop. Answer in one sentence, from these facts.
+        Returns are accepted within 30 days.
+        Shipping takes 5 days.
+        The warranty on a bicycle lasts 2 years.
+        The shop is in Lisbon.
+        The shop is closed on Sunday.
+        The support email is help@example.com.
+      temperature: 0.3
+      maxTokens: 64
+      # model: openai           # a profile of llm-profiles.yaml, or a model's name
 
     # Calls per case. Models vary from call to call; several samples show by how much.
     samples: 3
 
-    # What scores the answers. `assert` checks contains, containsAny, excludes, regex, equals,
-    # number, minWords, maxWords, minItems, code, json, jsonSchema, maxLatencyMs and maxCostUsd.
-    # `punica-evals init --help` lists starters for the other engines.
+    # What checks the answers. `assert` reads a case's `expect`: contains, excludes, regex, number, maxWords and more.
+    # A case without `expect` waits for you: press `a` in the panel.
     engines:
       - assert
       # - id: judge             # a model grades the rubric in a case's expect.judge
       #   options: {model: openai}
 
-    # The gate. A number is a minimum for the metric's mean; the long form is
-    # {min: 0.6, max: 1, noRegression: true}.
+    # The gate: 60% of the answers must pass, and the suite must do no worse than its baseline.
+    # That is low enough for the tiny local model; raise it for yours.
     thresholds:
-      assert.pass: 0.6          # low enough for the tiny local model; raise it for yours
-      target.okRate: 1          # every call gives an answer
+      assert.pass: {min: 0.6, noRegression: true}
 
-    # onFailure: stop           # don't start later suites when this one fails
-    # maxAwaiting: 10           # fail while more answers than this await a person
-
-# Each complete run becomes the baseline that the next is compared with. Commit that file.
-# baseline: .punica/evals/baseline.json
-# baselineUpdate: always        # always, onPass or manual
+# The first run that passes becomes the baseline, in .punica/evals/baseline.json. Commit that file.

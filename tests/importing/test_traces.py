@@ -85,13 +85,14 @@ def test_the_apps_own_question_and_answer_win_over_its_prompts(project):
         "output.value": '{"answer": "Lima"}',
     }
     found = {"openinference.span.kind": "RETRIEVER", "retrieval.documents.0.document.content": "Lima is the capital."}
+    found["retrieval.documents.1.document.content"] = "Lima is the capital."
     tool = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "refund"}
     spans = [span(1, 2, 2, 3, found, 1), span(1, 3, 4, 5, chat("Context: ... Q: Peru?", "lima"), 1)]
     (line,) = bring(project, jsonl(*spans, span(1, 4, 6, 7, tool, 1), span(1, 1, 1, 9, app)), "t.jsonl")
     (reply,) = line["recorded"]
     assert line["input"] == "Peru?"
     assert reply["output"] == "Lima"
-    assert reply["sources"] == [{"text": "Lima is the capital."}]
+    assert reply["sources"] == [{"text": "Lima is the capital."}] * 2
     assert "refund" in json.dumps(reply["messages"])
 
 

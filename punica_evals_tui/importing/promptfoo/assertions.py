@@ -13,7 +13,7 @@ from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import bad, clip
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty
 from punica_evals_tui.importing.promptfoo.adapter.adapter import printed
-from punica_evals_tui.importing.promptfoo.config import FILE, JAVASCRIPT, Node, Project, filled
+from punica_evals_tui.importing.promptfoo.config import FILE, JAVASCRIPT, Node, Project, file_and_function, filled
 from punica_evals_tui.importing.promptfoo.providers import Providers
 from punica_evals_tui.workspace.yamlfile import parse_yaml
 
@@ -129,7 +129,7 @@ class Assertions:
             return node.value
         if not node.value.startswith(FILE):
             return filled(node.value, variables, node)
-        if re.search(r"\.(py|rb)(:|$)", node.value) or node.value.partition(":")[2].split(":")[0].endswith(JAVASCRIPT):
+        if file_and_function(node.value)[0].endswith((".py", ".rb", *JAVASCRIPT)):
             raise node.unsupported("this value comes from code, which importing doesn't run")
         if (loaded := self.project.loaded(node)) is not node:
             return loaded.value

@@ -193,7 +193,7 @@ class Project:
         source = node.text()
         if not source.startswith(FILE):
             return {"language": language, "source": source}
-        name, _, function = source.removeprefix(FILE).partition(":")
+        name, function = file_and_function(source)
         path = self.files(node, name)[0].path
         if not path.is_relative_to(self.root):
             raise bad(f"{name} lies outside the workspace", "Run `import` in the config's project.", node.place)
@@ -204,6 +204,12 @@ class Project:
         if function or path.suffix == ".py":
             code["function"] = function or usual_function
         return code
+
+
+def file_and_function(reference: str) -> tuple[str, str]:
+    """The two parts of file://FILE:FUNCTION. The second may be empty."""
+    path, colon, function = reference.removeprefix(FILE).rpartition(":")
+    return (path, function) if colon and "/" not in function else (reference.removeprefix(FILE), "")
 
 
 def variables_in(template: Json, node: Node) -> set[str]:

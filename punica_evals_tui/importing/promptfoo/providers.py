@@ -103,7 +103,8 @@ class Providers:
     # The config's `env`.
     variables: JsonObject = field(default_factory=dict)
     profiles: list[JsonObject] = field(default_factory=list)
-    first_model: str | None = None
+    # The providers that are models, by their id in the config.
+    models: dict[str, Model] = field(default_factory=dict)
 
     def read(self, node: Node) -> Provider:
         node = self._in_long_form(node)
@@ -120,7 +121,7 @@ class Providers:
             name = re.sub(r"^.*[/ ]|^\w+:|\.\w+(:\w+)?$", "", provider_id)
             return Program(label or slug(name), self._program(node["id"], config))
         model = self._model(node)
-        self.first_model = self.first_model or str(model.settings["model"])
+        self.models.setdefault(provider_id, model)
         return Model(label or model.name, model.settings)
 
     def judge(self, node: Node) -> JsonObject:
@@ -130,11 +131,14 @@ class Providers:
         if node.value is None or "embedding" in jsontext.dumps(node.value):
             default, environment = self.workspace.profiles.default, self.workspace.environment
             is_ready = self.workspace.profiles.places or environment.get("OPENAI_API_KEY")
-            if self.first_model and (default.provider == "local" or not is_ready):
-                self.project.notes.append(f"the config names no grader, so {self.first_model} judges")
-                return {"model": self.first_model}
+            if self.models and (default.provider == "local" or not is_ready):
+                first = next(iter(self.models.values()))
+                self.project.notes.append(f"the config names no grader, so {first.name} judges")
+                return {"model": first.settings["model"]}
             self.project.notes.append("the config names no grader, so the default profile judges")
             return {}
+        if isinstance(node.value, str) and node.value in self.models:
+            return {"model": self.models[node.value].settings["model"]}
         node = self._in_long_form(node)
         if node["id"].text().startswith("http"):
             node = self._chat_service_as_model(node)

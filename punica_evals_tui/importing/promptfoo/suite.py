@@ -23,6 +23,7 @@ from punica_evals_tui.importing.promptfoo.config import (
     Node,
     Project,
     Unsupported,
+    file_and_function,
     filled,
     variables_in,
 )
@@ -60,6 +61,7 @@ def read_config(workspace: Workspace, file: File, suite_id: str, skip_unsupporte
         raise bad("this is no promptfoo config, as it has no `providers`", "Save a table as CSV or jsonl.", file.at())
     with project.noting_unsupported():
         project.only_keys(config, (*_KEYS, *_QUIET_KEYS), _REFUSED_KEYS)
+        project.only_keys(config["evaluateOptions"], ["repeat"])
     providers = Providers(project, workspace, config["env"].mapping())
     _note_variables(config["env"], project)
     asked = list(_read_providers(config, project, providers))
@@ -89,7 +91,7 @@ def read_config(workspace: Workspace, file: File, suite_id: str, skip_unsupporte
         content.notes.append(f"`run --variant all` also runs {some(variants, 12)}")
     content.notes += project.notes
     if project.unused_keys:
-        content.notes.append(f"left out, as they change no verdict: {some(dict.fromkeys(project.unused_keys), 20)}")
+        content.notes.append(f"left out, as they hold no check: {some(dict.fromkeys(project.unused_keys), 20)}")
     content.notes += [f"not carried over: {problem}" for problem in dict.fromkeys(project.unsupported)]
     if skipped := len(cases) - len(running):
         content.notes.append(f"{count(skipped, 'case')} would lose a check, and got `skip: true` with the reason")
@@ -186,7 +188,7 @@ def _read_prompts(listed: Node, project: Project) -> Iterator[_Prompt]:
 
 
 def _prompts_in_files(name: str | None, node: Node, project: Project) -> Iterator[_Prompt]:
-    path, _, function = node.text().removeprefix(FILE).partition(":")
+    path, function = file_and_function(node.text())
     for file in project.files(node, path):
         suffix, own_name = file.path.suffix.lower(), name or slug(function or file.path.stem)
         if suffix in JAVASCRIPT or (suffix == ".py" and function):

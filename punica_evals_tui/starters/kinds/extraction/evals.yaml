@@ -1,18 +1,23 @@
 # yaml-language-server: $schema=schemas/evals.json
 #
 # Your suites. `punica-evals` opens them in the panel; `punica-evals run` runs them headless.
-# Paths start at the folder that holds .punica/.
+# The cases of each are in .punica/evals/ID.jsonl. Paths start at the folder that holds .punica/.
 version: 2
 
 suites:
   - id: extraction
     # Reads invoices into JSON, and checks each field.
-    target: {kind: capability, id: invoice.rules}
-    # To measure a model, use this line in place of the one above:
-    # target: {kind: instructionClass, id: invoice.reader}
-    dataset: .punica/evals/extraction.jsonl
+    target: {python: ".punica/targets/extraction.py:extract"}
     engines: [fields]
     thresholds:
-      fields.*: 0.8        # each field is right in 80% of the cases that list it
-      fields.total: 1      # and the total always
-      target.okRate: 1     # every call gives an answer
+      fields.pass: {min: 0.8, noRegression: true}    # the share of invoices with every field right
+      fields.total: 1                                # the total is always right
+    # `punica-evals run extraction --variant model` runs a model on the same cases, side by side.
+    variants:
+      - id: model
+        target:
+          systemPrompt: |
+            Read the invoice. Answer with one JSON object in this shape, and nothing else:
+            {"number": "INV-1", "customer": {"name": "..."}, "due": "YYYY-MM-DD", "total": 12.5, "currency": "EUR"}
+            The total is a number, and includes tax. Where the invoice doesn't give a value, use null.
+          temperature: 0

@@ -1,7 +1,8 @@
 """Finds passages by the words that they share with a question, and answers from them."""
 
 import re
-from typing import Any
+
+from punica_evals_tui import Gateway
 
 PASSAGES = {
     "returns": "You can return an unused bicycle within 30 days.",
@@ -25,7 +26,7 @@ def search(question: str) -> list[dict[str, str]]:
     return [{"id": name, "text": PASSAGES[name]} for name in ranked[:3]]
 
 
-async def write(question: str, sources: list[dict[str, str]], gateway: Any) -> str:
+async def write(question: str, sources: list[dict[str, str]], gateway: Gateway) -> str:
     """A call through the gateway goes to the default profile, and is costed with the run."""
     passages = "\n".join(source["text"] for source in sources)
     prompt = f"Answer in one sentence, from these passages alone.\n{passages}\n\nQuestion: {question}"
@@ -33,7 +34,7 @@ async def write(question: str, sources: list[dict[str, str]], gateway: Any) -> s
     return str(reply["output"])
 
 
-async def ask(question: str, gateway: Any) -> dict[str, object]:
+async def ask(question: str, gateway: Gateway) -> dict[str, object]:
     """Gets a case's input. The suite scores the reply's `answer` and its `sources`."""
     sources = search(question)
     answer = sources[0]["text"]
