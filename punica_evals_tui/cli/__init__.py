@@ -17,6 +17,7 @@ from punica_evals_tui.cli import (
     merging,
     past,
     people,
+    probing,
     running,
     setup,
     starting,
@@ -88,8 +89,20 @@ def _panel(suites: list[str]) -> ExitCode:
     return ExitCode.UNFINISHED if app.return_code else ExitCode.PASSED
 
 
-_MODULES = (starting, setup, importing, running, calling, inspecting, people, past, comparing, merging, blaming)
-for _module in _MODULES:
+for _module in (
+    blaming,
+    calling,
+    comparing,
+    importing,
+    inspecting,
+    merging,
+    past,
+    people,
+    probing,
+    running,
+    setup,
+    starting,
+):
     for _command in _module.COMMANDS:
         cli.add_command(_verbose(_command))
 for _command in cli.commands.values():
