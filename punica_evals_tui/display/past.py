@@ -1,4 +1,4 @@
-"""Past runs: their history, and two side by side."""
+"""A suite's past runs, as a table and as sparklines."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,13 +9,9 @@ from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.results import Change, SuiteResult
 from punica_evals_tui.display import figures, findings, metrics
-from punica_evals_tui.display.evidence import Evidence
 from punica_evals_tui.display.figures import number
-from punica_evals_tui.display.reports.terminal import suite_report
 from punica_evals_tui.display.tables import Cell, Grid, heading, paragraphs, table
 from punica_evals_tui.display.text import line, lines
-from punica_evals_tui.operations.cases import CaseList
-from punica_evals_tui.operations.suite_state import SuiteState
 
 
 def whole_runs(newest_first: Sequence[SuiteResult]) -> list[SuiteResult]:
@@ -67,8 +63,3 @@ class History:
     def text(self) -> Text:
         rows = self.grid(lambda result: figures.ago(result.started_at))
         return paragraphs([lines(heading(self.runs[0].id), sparklines(self.runs) or None), rows.text()])
-
-
-def comparison(a: SuiteState, b: SuiteState, second: SuiteResult, width: int | None = None) -> Text:
-    """`second` is B measured against A."""
-    return suite_report(second, width, Evidence.of(CaseList(b, a, figures=second, is_comparison=True), second))

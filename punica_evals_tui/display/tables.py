@@ -116,6 +116,3 @@ def listed(title: str, rows: Sequence[Sequence[Cell]], most: int | None = LISTED
 
 def paragraphs(parts: Iterable[Text | None]) -> Text:
     return Text("\n\n").join(part for part in parts if part)
-
-
-sections = paragraphs

@@ -1,87 +1,26 @@
 """How did each case do? One list, in one order and with one filter, for the panel, `show` and the reports."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import bad, suggest
 from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.results import Drop, SuiteResult
-from punica_evals_tui.datatypes.samples import Mark, Sample
+from punica_evals_tui.datatypes.samples import Mark
+from punica_evals_tui.operations.answers import Answer, answers_to
 from punica_evals_tui.operations.causes import REJECTED, causes_of
 from punica_evals_tui.operations.filters import Field, Filter, Kind, Term
-from punica_evals_tui.operations.suite_state import MarkCounts, Row, SuiteState
+from punica_evals_tui.operations.suite_state import MarkCounts, SuiteState
+from punica_evals_tui.operations.trials import TrialOutcome, trial_outcome
 from punica_evals_tui.store import case_index
 
 REFERENCE = "reference"
-_WORST_FIRST: list[Mark] = ["fail", "error", "awaiting", "missing", "scored", "pass"]
 EVERY_CASE = Filter()
 _NO_SAMPLES = MarkCounts()
 _SEARCHES_KEPT = 20
-
-
-@dataclass(frozen=True)
-class Answer:
-    """One distinct answer to a case, or one way in which its call failed, with the samples that gave it."""
-
-    state: SuiteState
-    case: Case
-    # The worst first, each with its mark.
-    samples: list[Sample]
-    marks: list[Mark]
-    # What a person decides. A failed call has none.
-    row: Row | None
-
-    @property
-    def sample(self) -> Sample:
-        return self.samples[0]
-
-    @property
-    def mark(self) -> Mark:
-        return self.marks[0]
-
-    @property
-    def key(self) -> tuple[object, ...]:
-        """The same for this answer in every run of this variant."""
-        return self.state.variant, self.row.key if self.row else (self.case.id, self.sample.error)
-
-    @property
-    def why_not_passed(self) -> str:
-        """Empty where it passed."""
-        return why_not_passed(self.state, self.sample)
-
-
-def answers_to(state: SuiteState, case_id: str) -> list[Answer]:
-    """The worst first."""
-    if (case := state.case(case_id)) is None:
-        return []
-    marks = dict(enumerate(state.marks(case_id), 1))
-    rows = {row.answer_hash: row for row in state.rows_of(case_id)}
-    found: dict[int | str, Answer] = {}
-    for sample in sorted(state.samples_of(case_id), key=lambda s: _WORST_FIRST.index(marks.get(s.number, "missing"))):
-        identity = sample.answer_hash if sample.error is None else sample.error
-        row = rows.get(sample.answer_hash) if sample.error is None else None
-        answer = found.setdefault(identity, Answer(state, case, [], [], row))
-        answer.samples.append(sample)
-        answer.marks.append(marks.get(sample.number, "missing"))
-    return list(found.values())
-
-
-def why_not_passed(state: SuiteState, sample: Sample) -> str:
-    if sample.error is not None:
-        return f"the call failed: {sample.error}"
-    reasons = []
-    for engine, verdict in sample.verdicts.items():
-        if verdict.error is not None:
-            reasons.append(f"{engine} could not check it: {verdict.error}")
-        elif verdict.outcome(state.setup.rules) is False:
-            reasons.append(verdict.reason or f"{engine} failed it")
-    if state.rulings(sample.case_id).get(sample.number) == "fail":
-        reasons.append("a person rejected it")
-    return "; ".join(reasons)
 
 
 @dataclass(frozen=True)
@@ -120,33 +59,6 @@ class Side:
 
     title: str
     state: SuiteState
-
-
-@dataclass(frozen=True)
-class TrialOutcome:
-    """A trial's cases, by whether any of their samples failed before and now."""
-
-    fixed: list[str] = field(default_factory=list)
-    still_failing: list[str] = field(default_factory=list)
-    broken: list[str] = field(default_factory=list)
-    still_passing: list[str] = field(default_factory=list)
-    # Not in the whole run, or not finished in the trial.
-    other: list[str] = field(default_factory=list)
-
-
-def trial_outcome(trial: SuiteState, whole: SuiteState) -> TrialOutcome:
-    outcome, counts_now, counts_before = TrialOutcome(), trial.mark_counts(), whole.mark_counts()
-    for case_id in trial.case_ids:
-        before, now = counts_before.get(case_id), counts_now.get(case_id, _NO_SAMPLES)
-        all_made = trial.status == "completed" or now.done >= trial.setup.samples
-        is_settled = now.done and all_made and not (now.missing or now.awaiting)
-        if before is None or not (now.bad or is_settled):
-            outcome.other.append(case_id)
-        elif before.bad:
-            (outcome.still_failing if now.bad else outcome.fixed).append(case_id)
-        else:
-            (outcome.broken if now.bad else outcome.still_passing).append(case_id)
-    return outcome
 
 
 def cell_filter(engine: str, key: Json) -> Filter:

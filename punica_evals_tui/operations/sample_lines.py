@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from punica_evals_tui.datatypes.cases import Case, Ruling
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
-from punica_evals_tui.operations.cases import why_not_passed
+from punica_evals_tui.operations.answers import why_not_passed
 from punica_evals_tui.operations.suite_state import SuiteState
 
 

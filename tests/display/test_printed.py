@@ -6,11 +6,12 @@ import shlex
 
 from punica_evals_tui.datatypes.results import Counts, Latency, Preference, RunResult, SuiteResult
 from punica_evals_tui.datatypes.samples import Spend
-from punica_evals_tui.display import findings, past
-from punica_evals_tui.display.evidence import evidence_of
+from punica_evals_tui.display import findings
+from punica_evals_tui.display.evidence import Evidence, evidence_of
 from punica_evals_tui.display.leaderboard import leaderboard
 from punica_evals_tui.display.reports.terminal import run_report, suite_report
 from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.cases import CaseList
 from tests.support import scenes
 from tests.support.docs import follow
 from tests.support.project import case, passing
@@ -196,7 +197,8 @@ def test_compare_names_variants_and_gives_the_preference(project, server, comman
     assert re.search(rf"A: {run}:weak .*\nB: {run}:strong", shown := command("compare", "latest:weak", "latest:strong"))
     assert "Fixed (9)" in shown
     state, found = project.state(), Preference(a=1, b=9, tie=2, inconsistent=3, change="better", p_value=0.011)
-    shown = past.comparison(state, state, state.result.model_copy(update={"preference": found})).plain
+    result = state.result.model_copy(update={"preference": found})
+    shown = suite_report(result, None, Evidence.of(CaseList.compared(state, state), result)).plain
     assert "B won 9, A won 1, 2 tied, 3 changed with the order of the answers.\n  B is better" in shown
     assert findings.preference_lines(Preference(a=2, b=3, change="unclear"))[1] == "Neither is clearly better."
 

@@ -20,7 +20,7 @@ from punica_evals_tui.display.evidence import Evidence
 from punica_evals_tui.display.figures import number
 from punica_evals_tui.display.reports.terminal import suite_report
 from punica_evals_tui.display.text import one_line, safe
-from punica_evals_tui.operations.cases import why_not_passed
+from punica_evals_tui.operations.answers import why_not_passed
 from punica_evals_tui.operations.suite_state import SuiteState
 
 # GitLab refuses a file of 30 MB, so answers are quoted only until this much is spent.

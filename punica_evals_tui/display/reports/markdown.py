@@ -25,7 +25,8 @@ from punica_evals_tui.display.reports.sections import (
 )
 from punica_evals_tui.display.tables import Cell, Grid
 from punica_evals_tui.display.text import safe, value_text
-from punica_evals_tui.operations.cases import CaseList, answers_to
+from punica_evals_tui.operations.answers import answers_to
+from punica_evals_tui.operations.cases import CaseList
 
 _CASES = 10
 _DIFF_LINES = 60

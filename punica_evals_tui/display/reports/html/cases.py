@@ -18,7 +18,8 @@ from punica_evals_tui.display.reports.html.markup import Child, Html, fold, join
 from punica_evals_tui.display.text import block, safe
 from punica_evals_tui.display.timeline import Departure, faulty_step, is_conversation, timeline
 from punica_evals_tui.display.transcript import rest_of_reply, verdicts
-from punica_evals_tui.operations.cases import REFERENCE, Answer, CaseList, Side, answers_to
+from punica_evals_tui.operations.answers import Answer, answers_to
+from punica_evals_tui.operations.cases import REFERENCE, CaseList, Side
 from punica_evals_tui.operations.filters import FILTER_HELP, FILTER_HINT, Field, Filter, Kind, Term
 
 _OPEN_CASES = 3

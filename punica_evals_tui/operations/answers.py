@@ -1,0 +1,70 @@
+"""A case's distinct answers, and why one did not pass."""
+
+from dataclasses import dataclass
+
+from punica_evals_tui.datatypes.cases import Case
+from punica_evals_tui.datatypes.samples import Mark, Sample
+from punica_evals_tui.operations.suite_state import Row, SuiteState
+
+_WORST_FIRST: list[Mark] = ["fail", "error", "awaiting", "missing", "scored", "pass"]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One distinct answer to a case, or one way in which its call failed, with the samples that gave it."""
+
+    state: SuiteState
+    case: Case
+    # The worst first, each with its mark.
+    samples: list[Sample]
+    marks: list[Mark]
+    # What a person decides. A failed call has none.
+    row: Row | None
+
+    @property
+    def sample(self) -> Sample:
+        return self.samples[0]
+
+    @property
+    def mark(self) -> Mark:
+        return self.marks[0]
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """The same for this answer in every run of this variant."""
+        return self.state.variant, self.row.key if self.row else (self.case.id, self.sample.error)
+
+    @property
+    def why_not_passed(self) -> str:
+        """Empty where it passed."""
+        return why_not_passed(self.state, self.sample)
+
+
+def answers_to(state: SuiteState, case_id: str) -> list[Answer]:
+    """The worst first."""
+    if (case := state.case(case_id)) is None:
+        return []
+    marks = dict(enumerate(state.marks(case_id), 1))
+    rows = {row.answer_hash: row for row in state.rows_of(case_id)}
+    found: dict[int | str, Answer] = {}
+    for sample in sorted(state.samples_of(case_id), key=lambda s: _WORST_FIRST.index(marks.get(s.number, "missing"))):
+        identity = sample.answer_hash if sample.error is None else sample.error
+        row = rows.get(sample.answer_hash) if sample.error is None else None
+        answer = found.setdefault(identity, Answer(state, case, [], [], row))
+        answer.samples.append(sample)
+        answer.marks.append(marks.get(sample.number, "missing"))
+    return list(found.values())
+
+
+def why_not_passed(state: SuiteState, sample: Sample) -> str:
+    if sample.error is not None:
+        return f"the call failed: {sample.error}"
+    reasons = []
+    for engine, verdict in sample.verdicts.items():
+        if verdict.error is not None:
+            reasons.append(f"{engine} could not check it: {verdict.error}")
+        elif verdict.outcome(state.setup.rules) is False:
+            reasons.append(verdict.reason or f"{engine} failed it")
+    if state.rulings(sample.case_id).get(sample.number) == "fail":
+        reasons.append("a person rejected it")
+    return "; ".join(reasons)
