@@ -170,10 +170,6 @@ class Message:
     # The JSON that `from_json` read. It is sent on as it is, so a message with other parts must not keep it.
     written: JsonObject | None = field(default=None, compare=False)
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.parts, tuple):  # until datatypes/samples.py has moved to Message.of
-            object.__setattr__(self, "parts", tuple(_content_parts(self.parts)))
-
     @classmethod
     def of(cls, role: str, text: str) -> "Message":
         return cls(role, (Text(text),))

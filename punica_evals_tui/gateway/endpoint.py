@@ -4,7 +4,7 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Generic, NamedTuple, Self
+from typing import Generic, NamedTuple, Self
 
 from typing_extensions import TypeVar
 
@@ -16,10 +16,7 @@ from punica_evals_tui.datatypes.traces import ModelCall
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import WorkClock
 from punica_evals_tui.gateway.footprint import Footprint
-from punica_evals_tui.gateway.handle import Handle
-
-if TYPE_CHECKING:
-    from punica_evals_tui.gateway.transports.child.process import NestedCalls
+from punica_evals_tui.gateway.handle import Handle, NestedCalls
 
 # A bare `Endpoint` takes and gives JSON, as the workspace's own capabilities do.
 Request = TypeVar("Request", default=Json)
@@ -141,7 +138,7 @@ class CallContext:
     # The last attempt raised Disturbed.
     run_alone: bool = False
     # The calls that a function in the child has made, kept for such a second attempt.
-    nested: "NestedCalls | None" = None
+    nested: NestedCalls | None = None
     # Into this attempt, where its answer came in pieces.
     first_token_seconds: float | None = None
 

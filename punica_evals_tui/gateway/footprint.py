@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from punica_evals_tui.gateway.transports.child.watching import Sighting
+from punica_evals_tui.gateway.watching import Sighting
 
 _BLOCK_BYTES = 1 << 24
 _NEVER_PART_OF_A_TARGET = ("__pycache__", ".git", "site-packages", ".DS_Store")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections import deque
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,3 +63,37 @@ class Handle:
     def invoke_sync(self, capability: str, payload: object) -> Json:
         """The same, for a capability that is a plain function."""
         return asyncio.run_coroutine_threadsafe(self.invoke(capability, payload), self._loop).result()
+
+
+class NestedCalls:
+    """The calls that one function has made. They outlive a child that dies, so its second try repeats none."""
+
+    def __init__(self, handle: Handle) -> None:
+        self._handle = handle
+        self._made: list[tuple[str, Json, asyncio.Task[Json]]] = []
+        self._replayable: dict[tuple[str, str], deque[asyncio.Task[Json]]] = {}
+
+    @property
+    def approved(self) -> list[str]:
+        return self._handle.approved
+
+    def facts(self) -> RunFacts:
+        handle = self._handle
+        return RunFacts(str(handle.root), handle.trace_id, handle.capabilities, set(handle.approved))
+
+    def invoke(self, capability: str, payload: Json) -> "asyncio.Task[Json]":
+        if self._replayable and (earlier := self._replayable.get(_request(capability, payload))):
+            return earlier.popleft()
+        task = asyncio.create_task(self._handle.invoke(capability, payload))
+        self._made.append((capability, payload, task))
+        return task
+
+    def start_again(self) -> None:
+        """From here on, a request that was made before gets the same reply, also one that is still to come."""
+        for capability, payload, task in self._made:
+            if not task.cancelling():
+                self._replayable.setdefault(_request(capability, payload), deque()).append(task)
+
+
+def _request(capability: str, payload: Json) -> tuple[str, str]:
+    return capability, json.dumps(payload, sort_keys=True)

@@ -113,7 +113,7 @@ def class_files(root: Path) -> list[File]:
     return [File.under(root, path) for path in sorted(found)]
 
 
-def read_classes(root: Path, problems: list[Problem], version: int = 2) -> dict[str, ClassFile]:
+def read_classes(root: Path, problems: list[Problem]) -> dict[str, ClassFile]:
     classes: dict[str, ClassFile] = {}
     for file in class_files(root):
         with collecting(problems):

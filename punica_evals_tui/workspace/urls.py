@@ -1,4 +1,4 @@
-"""Server addresses in the files that people write."""
+"""Server addresses and headers in the files that people write."""
 
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -16,6 +16,10 @@ def is_http_url(text: str) -> bool:
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+def is_legal_header(name: str, value: str) -> bool:
+    return (name + value).isascii() and (name + value).isprintable() and " " not in name and ":" not in name
 
 
 def _http_url(text: str) -> str:

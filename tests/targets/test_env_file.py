@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from punica_evals_tui.operations.editing import stale_parts
 from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.environment import Environment
 from punica_evals_tui.workspace.workspace import Workspace

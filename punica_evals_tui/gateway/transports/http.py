@@ -24,13 +24,14 @@ from punica_evals_tui.gateway.transports.declared import (
     is_json_lines,
     with_files_as,
 )
-from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers, is_legal_header
+from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers
 from punica_evals_tui.gateway.transports.statuses import Refused
 from punica_evals_tui.workspace.capabilities import CapabilityConfig, HttpConfig, StreamConfig
 from punica_evals_tui.workspace.connection import host_of
 from punica_evals_tui.workspace.environment import Environment
 from punica_evals_tui.workspace.template_faults import TemplateFault
 from punica_evals_tui.workspace.templates import Template, has_syntax, variables_of
+from punica_evals_tui.workspace.urls import is_legal_header
 
 if TYPE_CHECKING:
     import httpx

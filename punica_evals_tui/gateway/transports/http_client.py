@@ -18,10 +18,9 @@ from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import Place, bad, clip
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallError, Cookie, Session, too_large
-from punica_evals_tui.gateway.transports.server import is_legal_header
 from punica_evals_tui.gateway.transports.statuses import PROXY_LOGIN, unreachable
 from punica_evals_tui.version import __version__
-from punica_evals_tui.workspace.urls import URL_REMEDY, is_http_url
+from punica_evals_tui.workspace.urls import URL_REMEDY, is_http_url, is_legal_header
 
 _BASE_HEADERS = {
     "Accept": "application/json, */*;q=0.5",

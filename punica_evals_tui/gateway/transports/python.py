@@ -15,14 +15,15 @@ from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_e
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallContext, CallError, Disturbed, JsonEndpoint, Policy
 from punica_evals_tui.gateway.footprint import Footprint, Observed, file_hash
+from punica_evals_tui.gateway.handle import NestedCalls
 from punica_evals_tui.gateway.installed import name_and_version
 from punica_evals_tui.gateway.transports import child
 from punica_evals_tui.gateway.transports.child.functions import Function, Source, Wants, cancelled_by_itself, not_json
 from punica_evals_tui.gateway.transports.child.modules import SharedModules, file_of, search_folders
-from punica_evals_tui.gateway.transports.child.process import Child, ChildDied, Children, Launch, NestedCalls
-from punica_evals_tui.gateway.transports.child.watching import Watch
+from punica_evals_tui.gateway.transports.child.process import Child, ChildDied, Children, Launch
 from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint, refuse_frames
 from punica_evals_tui.gateway.transports.imports import Imports
+from punica_evals_tui.gateway.watching import Watch
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.environment import Environment

@@ -9,7 +9,6 @@ from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, too_large
 from punica_evals_tui.gateway.transports.statuses import error_in, failure
-from punica_evals_tui.workspace.connection import host_of as host_of
 from punica_evals_tui.workspace.environment import Environment
 
 if TYPE_CHECKING:
@@ -17,10 +16,6 @@ if TYPE_CHECKING:
 
     from punica_evals_tui.gateway.streams import StreamReader
     from punica_evals_tui.gateway.transports.http_client import Response, Server
-
-
-def is_legal_header(name: str, value: str) -> bool:
-    return (name + value).isascii() and (name + value).isprintable() and " " not in name and ":" not in name
 
 
 def filled_headers(

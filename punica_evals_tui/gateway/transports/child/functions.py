@@ -15,7 +15,7 @@ from punica_evals_tui.datatypes.python_values import json_text
 from punica_evals_tui.gateway.handle import Handle
 from punica_evals_tui.gateway.threads import in_thread, on_side_loop
 from punica_evals_tui.gateway.transports.child.modules import Modules
-from punica_evals_tui.gateway.transports.child.watching import Watch, current_watch
+from punica_evals_tui.gateway.watching import Watch, current_watch
 
 _TOO_LARGE = f"the reply is larger than the limit of {limits.ANSWER_BYTES // limits.MB} MB"
 _PASSED_ON = (Unfinished, BadInput, CallFailed, asyncio.CancelledError, GeneratorExit)

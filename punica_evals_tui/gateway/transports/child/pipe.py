@@ -9,7 +9,7 @@ from punica_evals_tui.datatypes.errors import ApprovalMissing, BadInput, CallFai
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway.handle import RunFacts
 from punica_evals_tui.gateway.transports.child.functions import Source, Wants
-from punica_evals_tui.gateway.transports.child.watching import Sighting
+from punica_evals_tui.gateway.watching import Sighting
 
 # How often a child shows that nothing blocks it.
 BEAT_SECONDS = 0.05

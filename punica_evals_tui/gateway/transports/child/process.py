@@ -8,20 +8,19 @@ import os
 import signal
 import socket
 import sys
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import clip
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.clock import awake_time
 from punica_evals_tui.gateway.footprint import Observed
-from punica_evals_tui.gateway.handle import Handle, RunFacts, no_more_calls
+from punica_evals_tui.gateway.handle import NestedCalls, no_more_calls
 from punica_evals_tui.gateway.transports import process_groups
 from punica_evals_tui.gateway.transports.child.functions import Source, Wants
 from punica_evals_tui.gateway.transports.child.pipe import (
@@ -63,36 +62,6 @@ class Launch:
     # None for the Python that runs us.
     interpreter: str | None
     variables: dict[str, str]
-
-
-class NestedCalls:
-    """Kept until the function's call is over. They outlive a child that dies, so its second try repeats none."""
-
-    def __init__(self, handle: Handle) -> None:
-        self._handle = handle
-        self._made: list[tuple[str, Json, asyncio.Task[Json]]] = []
-        self._replayable: dict[tuple[str, str], deque[asyncio.Task[Json]]] = {}
-
-    @property
-    def approved(self) -> list[str]:
-        return self._handle.approved
-
-    def facts(self) -> RunFacts:
-        handle = self._handle
-        return RunFacts(str(handle.root), handle.trace_id, handle.capabilities, set(handle.approved))
-
-    def invoke(self, capability: str, payload: Json) -> "asyncio.Task[Json]":
-        if self._replayable and (earlier := self._replayable.get((capability, jsontext.canonical(payload)))):
-            return earlier.popleft()
-        task = asyncio.create_task(self._handle.invoke(capability, payload))
-        self._made.append((capability, payload, task))
-        return task
-
-    def start_again(self) -> None:
-        """From here on, a request that was made before gets the same reply, also one that is still to come."""
-        for capability, payload, task in self._made:
-            if not task.cancelling():
-                self._replayable.setdefault((capability, jsontext.canonical(payload)), deque()).append(task)
 
 
 class _Output:

@@ -14,9 +14,9 @@ from typing import ParamSpec, TypeVar
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.gateway import watching
 from punica_evals_tui.gateway.handle import Handle
 from punica_evals_tui.gateway.threads import side_loop, work_started
-from punica_evals_tui.gateway.transports.child import watching
 from punica_evals_tui.gateway.transports.child.functions import Function, Source, Wants, cancelled_by_itself
 from punica_evals_tui.gateway.transports.child.modules import Modules
 from punica_evals_tui.gateway.transports.child.pipe import (

@@ -1,4 +1,7 @@
-"""Sees which files Python code reads and writes, and whether it opens a connection or starts a process."""
+"""Sees which files Python code reads and writes, and whether it opens a connection or starts a process.
+
+The child process uses this too, so it must run on Python 3.10 with nothing installed.
+"""
 
 import os
 import sys
@@ -24,7 +27,7 @@ _OUTSIDE_MODULES = frozenset(
 _EVENTS = _OUTSIDE_EVENTS | {"open", "import", "os.listdir", "os.scandir", "os.rename", "os.remove"}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _SYSTEM = ("/usr/lib", "/usr/share/", "/lib", "/etc/", "/proc/", "/sys/", "/dev/", "/System/", "/Library/")
-_OUR_PACKAGE = str(Path(__file__).parents[3])
+_OUR_PACKAGE = str(Path(__file__).parents[1])
 
 
 class Sighting(NamedTuple):
