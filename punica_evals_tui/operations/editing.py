@@ -5,7 +5,7 @@ from pathlib import Path
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.blame import Blame, BlamedChange
 from punica_evals_tui.datatypes.errors import BadInput, Place, bad
-from punica_evals_tui.datatypes.json_values import Json, list_or_empty, object_or_empty
+from punica_evals_tui.datatypes.json_values import list_or_empty, object_or_empty
 from punica_evals_tui.hub.changes import FILES_READ
 from punica_evals_tui.hub.running.today import Stale, stale
 from punica_evals_tui.hub.targets.resolving import Callables, prompt_place, resolve_target

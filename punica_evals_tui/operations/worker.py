@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from punica_evals_tui.datatypes.blame import Blame
 from punica_evals_tui.datatypes.errors import Problem
 from punica_evals_tui.datatypes.events import Event
+from punica_evals_tui.datatypes.probes import ProbeResult
 from punica_evals_tui.datatypes.results import RunResult
 from punica_evals_tui.datatypes.runs import Grant, RunOptions
 
@@ -23,7 +25,7 @@ _CLOSING_SECONDS = 10
 class Order:
     """Something for that process to do. "check" only counts the calls of a run."""
 
-    action: Literal["run", "resume", "rescore", "check"]
+    action: Literal["run", "resume", "rescore", "check", "blame", "probe"]
     # The suites, as `run` takes them.
     sources: list[str]
     options: RunOptions = field(default_factory=RunOptions)
@@ -33,6 +35,10 @@ class Order:
     given: dict[str, Grant] = field(default_factory=dict)
     # A person has seen the cost.
     agreed: bool = False
+
+    @property
+    def stores_a_run(self) -> bool:
+        return self.action in ("run", "resume", "rescore")
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ class Forecast:
 class Ended:
     """How an order ended: with a result, with only a forecast, or with the problems that kept it from either."""
 
-    result: RunResult | None = None
+    result: RunResult | Blame | ProbeResult | None = None
     forecast: Forecast | None = None
     problems: list[Problem] = field(default_factory=list)
     # The process is gone, or holds code that is stuck, so the next order needs a new one.

@@ -15,11 +15,13 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import NoReturn
 
+from punica_evals_tui.datatypes.blame import BlameOptions
 from punica_evals_tui.datatypes.errors import BadInput, Problem, Unfinished
 from punica_evals_tui.datatypes.events import Event, RunFinished, SampleDone
 from punica_evals_tui.gateway.threads import any_abandoned
 from punica_evals_tui.hub.running.control import Control
 from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.probing import probe
 from punica_evals_tui.operations.runs import Runs
 from punica_evals_tui.operations.worker import Ended, Forecast, Order, broke_off
 from punica_evals_tui.own_process import set_up_process
@@ -53,7 +55,8 @@ class WorkerProcess:
         with suppress(EOFError, OSError):  # the panel was killed
             while (request := self._panel.recv()) != "quit":
                 if isinstance(request, Order):
-                    control = Control(self._tell, attended=True, given=request.given)
+                    # The panel finds a waiting call in its run's record, so only a stored run can ask for approval.
+                    control = Control(self._tell, attended=request.stores_a_run, given=request.given)
                     self._orders.put((request, control))
                 elif request == "stop":
                     control.stop()
@@ -89,10 +92,15 @@ def _attempt(runs: Runs, order: Order, control: Control) -> Ended:
 async def carry_out(runs: Runs, order: Order, control: Control) -> Ended:
     if order.action == "resume":
         return Ended(await runs.resume(order.run_id, order.options, control))
+    if order.action == "probe":
+        return Ended(await probe(Workbench(), order.sources, control=control, approve=order.options.approve))
     if not order.agreed:
-        forecast = await (_forecast_of_rescore if order.action == "rescore" else _forecast)(runs, order)
+        count_calls = {"rescore": _forecast_of_rescore, "blame": _forecast_of_blame}.get(order.action, _forecast)
+        forecast = await count_calls(runs, order)
         if order.action == "check" or (forecast and forecast.is_costly):
             return Ended(forecast=forecast)
+    if order.action == "blame":
+        return Ended(await runs.blame(order.sources[0], BlameOptions(approve=order.options.approve), control))
     if order.action == "rescore":
         return Ended(await runs.rescore(order.run_id, order.options, control))
     return Ended(await runs.run(order.sources, order.options, control))
@@ -117,6 +125,11 @@ async def _forecast_of_rescore(runs: Runs, order: Order) -> Forecast | None:
         run = await _forecast(runs, order)
         return Forecast(run.cases, 0, 0, run.check_calls, min(run.remote_calls, run.check_calls), None)
     return None
+
+
+async def _forecast_of_blame(runs: Runs, order: Order) -> Forecast:
+    plan = await runs.plan_blame(order.sources[0], BlameOptions(approve=order.options.approve))
+    return Forecast(plan.cases, plan.most_calls, 0, 0, 0 if plan.local else plan.most_calls, plan.cost_usd)
 
 
 def main() -> NoReturn:

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 from functools import partial
-from importlib import import_module
 
-from rich.console import Console
-from textual import work
 from textual.screen import Screen
 
-from punica_evals_tui.display.layout import lines_of
 from punica_evals_tui.display.text import plain
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel import themes
@@ -16,6 +12,9 @@ from punica_evals_tui.panel.actions.editing import Editing
 from punica_evals_tui.panel.actions.going import Going
 from punica_evals_tui.panel.actions.reviewing import Reviewing
 from punica_evals_tui.panel.actions.running import Running
+from punica_evals_tui.panel.dialogs.basic import Choice, Option, Page
+from punica_evals_tui.panel.dialogs.help import help_page
+from punica_evals_tui.panel.dialogs.palette import Palette
 from punica_evals_tui.panel.keys import Group, key
 from punica_evals_tui.panel.places.home import Home
 from punica_evals_tui.panel.session import Session
@@ -46,42 +45,25 @@ class EvalsApp(Session):
     async def on_ready(self) -> None:
         if not (self.results.runs or self.has_evals_file):
             await self.act(self.new_suite)
-        self._import_the_rest()
-
-    @work(thread=True, group="facts")
-    def _import_the_rest(self) -> None:
-        """After the first frame, and before they are first needed."""
-        from punica_evals_tui.display.rendering import Rendered
-
-        for name in ("places.cases", "dialogs.palette", "dialogs.help", "dialogs.failures"):
-            import_module(f"{__package__}.{name}")
-        list(lines_of(Rendered("```python\nimport this\n```"), Console(), 80))
 
     @key("i", "A new suite", Group.PANEL)
     def new_suite(self) -> None:
-        from punica_evals_tui.panel.dialogs.new_suite import NewSuiteSteps
+        from punica_evals_tui.panel.actions.starting import NewSuiteSteps
 
         NewSuiteSteps(self._run_keys).ask_what()
 
     @key("m", "The menu of all that can be done here", Group.PANEL, "Menu")
     def open_menu(self) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Choice, Option
-
         if actions := [action for action in self.actions() if action.binding.group in _IN_THE_MENU]:
             options = [Option(action.key, action.binding.title, action) for action in actions]
             self.open(Choice("", options, at=self._go_keys.browser.menu_place))
 
     @key("ctrl+p :", "The palette: find any action, suite, case or run", Group.PANEL)
     def open_palette(self) -> None:
-        from punica_evals_tui.panel.dialogs.palette import Palette
-
-        self.open(Palette(self._go_keys, self._choose_theme))
+        self.open(Palette(self.actions(), self._go_keys.go_home, self._go_keys.list_cases, self._choose_theme))
 
     @key("?", "This help", Group.PANEL, "Keys")
     def open_help(self) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Page
-        from punica_evals_tui.panel.dialogs.help import help_page
-
         self.open(Page("The keys that apply here", partial(help_page, self.actions())))
 
     @key("", "Dark or light", Group.PANEL)
@@ -96,7 +78,7 @@ class EvalsApp(Session):
     @key("q ctrl+q", "Quit", Group.PANEL)
     def leave(self) -> None:
         said = None
-        if (job := self.runs.active) and job.suites:
+        if (job := self.runs.active) and job.order.stores_a_run:
             command = f"punica-evals resume {job.run_id or ''}".strip()
             said = f"The run was stopped, and its answers are kept. To finish it, press s in the panel, or:\n{command}"
         self.exit(message=plain(said) if said else None)

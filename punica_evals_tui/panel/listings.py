@@ -13,6 +13,7 @@ from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.display.text import line, lines
 from punica_evals_tui.operations.cases import Answer, answers_to
 from punica_evals_tui.operations.filters import Field, Filter, Kind, Term
+from punica_evals_tui.operations.people import rows_for
 from punica_evals_tui.operations.suite_state import Row
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages import rows, runs
@@ -221,8 +222,6 @@ class Awaiting(Listing):
 
     def _candidates(self) -> Sequence[Row | Approval]:
         if self._for_me:
-            from punica_evals_tui.operations.people import rows_for
-
             return rows_for(self.panel.results, self.panel.results.user)
         return self.panel.results.rows(decided=self._with_decided)
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from punica_evals_tui.datatypes.events import Event, Notice, SuiteStarted
+from punica_evals_tui.datatypes.events import BlameProgress, Event, Notice, SuiteStarted
 from punica_evals_tui.datatypes.runs import Approval, Grant, RunOptions
 from punica_evals_tui.operations.worker import Ended, Granted, Order, RunProcess
 
@@ -93,6 +93,9 @@ class RunQueue:
                 job.started.add(report.suite)
             case Notice():
                 self._notice, self._notice_at = report.text, time.monotonic()
+            case BlameProgress():
+                said = f"{report.doing} ({report.calls:,} of at most {report.most_calls:,} calls)"
+                self._notice, self._notice_at = said, time.monotonic()
             case Ended():
                 if report.needs_new_process:
                     self.close()

@@ -19,14 +19,17 @@ from textual import work
 from textual.message import Message
 from textual.reactive import var
 
+from punica_evals_tui.datatypes.blame import Blame
 from punica_evals_tui.datatypes.errors import Problem, bad
 from punica_evals_tui.datatypes.events import Event
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display.text import line, shorten
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.cases import CaseList, Group
+from punica_evals_tui.operations.history import baseline_run_ids
 from punica_evals_tui.operations.results import Suite, WorkspaceResults
 from punica_evals_tui.operations.suite_state import SuiteState
+from punica_evals_tui.operations.undoing import FileEdit, undo_all
 from punica_evals_tui.operations.worker import Ended, RunProcess
 from punica_evals_tui.panel.input_loop import REPORTED, InputLoop
 from punica_evals_tui.panel.run_queue import Job, RunQueue
@@ -34,7 +37,6 @@ from punica_evals_tui.panel.widgets.parts import hint
 
 if TYPE_CHECKING:
     from punica_evals_tui.operations.editing import Stale
-    from punica_evals_tui.operations.undoing import FileEdit
 
 T = TypeVar("T")
 EVALS_FILE = ".punica/evals.yaml"
@@ -122,6 +124,8 @@ class Session(InputLoop):
         self.no_write_before = 0.0
         # The suites whose baseline a person has moved since their last run here.
         self.moved_baselines: set[str] = set()
+        # What blame found, by suite and run, so that looking at it again makes no call.
+        self.blames: dict[tuple[str, str], Blame] = {}
         self.datasets_read = False
         self.comparisons = Facts[SuiteResult](self)
         self._stale = Facts["Stale"](self)
@@ -163,14 +167,12 @@ class Session(InputLoop):
         self.writes.append(Write(done, undo))
         self.last_step = line(shorten(done, 36), style) + line(" · ", "dim") + hint("u undoes")
 
-    def wrote_files(self, done: str, edits: Sequence["FileEdit"]) -> None:
+    def wrote_files(self, done: str, edits: Sequence[FileEdit]) -> None:
         if edits:
             self.wrote(done, partial(self._undo_files, edits))
         self.reload()
 
-    def _undo_files(self, edits: Sequence["FileEdit"]) -> None:
-        from punica_evals_tui.operations.undoing import undo_all
-
+    def _undo_files(self, edits: Sequence[FileEdit]) -> None:
         undo_all(self.results.root, edits)
         self.reload()
 
@@ -285,7 +287,7 @@ class Session(InputLoop):
 
     def _conclude(self, job: Job, ended: Ended) -> None:
         self._read_runs()
-        if job.suites:
+        if job.order.stores_a_run:
             self._run_problems = ended.problems
             self.moved_baselines.difference_update(job.suites)
             self.reading += 1
@@ -396,6 +398,4 @@ class Session(InputLoop):
         return (self._baselines.get("all", self._find_baselines) or {}).get(suite_id)
 
     def _find_baselines(self) -> dict[str, str]:
-        from punica_evals_tui.operations.history import baseline_run_ids
-
         return baseline_run_ids(self.results.bench)

@@ -12,8 +12,11 @@ from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.datatypes.jsontext import readable
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import lines, plain
+from punica_evals_tui.operations.history import label_run, make_baseline
 from punica_evals_tui.operations.suite_state import SuiteState
+from punica_evals_tui.operations.undoing import recording
 from punica_evals_tui.panel.actions.selection import Keys
+from punica_evals_tui.panel.dialogs.basic import Ask, Confirm, Question
 from punica_evals_tui.panel.keys import key
 from punica_evals_tui.panel.pages.runs import run_name
 from punica_evals_tui.panel.session import EVALS_FILE
@@ -46,11 +49,9 @@ def _run_editor(command: list[str]) -> str | None:
 
 
 class Editing(Keys):
-    """Each imports what it needs when it is first used, so that the panel opens without it."""
+    """Each write can be undone."""
 
     def _edit(self, place: Place) -> None:
-        from punica_evals_tui.operations.undoing import recording
-
         path = self.panel.results.root / place.file
         if not path.parent.is_dir() or place.file == "builtin":
             raise bad("The built-in suite can't be edited", "`punica-evals import builtin` copies it.")
@@ -104,15 +105,11 @@ class Editing(Keys):
         self.ask_for_label(self.state)
 
     def ask_for_label(self, state: SuiteState) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Ask, Question
-
         header = state.header
         keep = partial(self._label, header.id, header.label)
         self.panel.open(Ask([Question(f"Label of run {header.id}", header.label, keep)]))
 
     def _label(self, run_id: str, before: str, label: str) -> None:
-        from punica_evals_tui.operations.history import label_run
-
         def put(text: str) -> None:
             label_run(self.panel.results.bench, run_id, text)
             self.panel.reload()
@@ -129,8 +126,6 @@ class Editing(Keys):
         return not self.inspection.compares
 
     def ask_for_baseline(self, state: SuiteState) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Confirm
-
         if state.setup.some_cases:
             raise bad("A trial of some cases can't be the baseline", "Run the whole suite first.")
         if state.result.passed or state.status != "completed":
@@ -142,9 +137,6 @@ class Editing(Keys):
         self.panel.open(Confirm("This run failed. Make it the baseline?", about, "makes it the baseline", agree))
 
     def _make_baseline(self, state: SuiteState) -> None:
-        from punica_evals_tui.operations.history import make_baseline
-        from punica_evals_tui.operations.undoing import recording
-
         results = self.panel.results
         if (file := results.workspace.baseline_file) is None:
             raise bad("A baseline needs a workspace", "i makes one.")

@@ -1,23 +1,26 @@
-"""The keys that open the list with a filter, or something to read. Each imports it when it is first pressed."""
+"""The keys that open the list with a filter, or something to read."""
 
 from functools import partial
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from punica_evals_tui.display import past
 from punica_evals_tui.display.layout import spaced
+from punica_evals_tui.display.people import agreement_report
+from punica_evals_tui.operations.people import peoples_agreement
 from punica_evals_tui.panel.actions.editing import Editing
 from punica_evals_tui.panel.actions.selection import Keys
+from punica_evals_tui.panel.dialogs.basic import Page
+from punica_evals_tui.panel.dialogs.failures import Failures
+from punica_evals_tui.panel.dialogs.history import History
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.keys import Group, key
-from punica_evals_tui.panel.listings import Awaiting, RunCases
+from punica_evals_tui.panel.listings import Awaiting
 
 
 class Going(Keys):
     """Esc leads back from each."""
-
-    def list_cases(self, suite_id: str, *terms: str) -> None:
-        self.open_list(RunCases(self.panel, suite_id), " ".join(filter(None, terms)))
 
     def _list_here(self, *terms: str) -> None:
         """The cases of the run that is looked at."""
@@ -29,8 +32,6 @@ class Going(Keys):
 
     @key("F", "The kinds of failure, and the checks' tables", Group.GO, "Failures", when=Keys.on_run)
     def open_failures(self) -> None:
-        from punica_evals_tui.panel.dialogs.failures import Failures
-
         if cases := self.inspection.cases:
             self.panel.open(Failures(cases, self._list_here))
 
@@ -44,8 +45,6 @@ class Going(Keys):
 
     @key("h", "History, and comparing runs", Group.GO, when=Keys.on_run)
     def open_history(self) -> None:
-        from punica_evals_tui.panel.dialogs.history import History
-
         suite_id, editing = self.inspection.suite_id, Editing(self.panel, self.home)
         show = partial(self.list_cases, suite_id)
         self.panel.open(
@@ -63,16 +62,10 @@ class Going(Keys):
 
     @key("", "The whole report", Group.GO, when=Keys.on_run)
     def open_report(self) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Page
-
         self.panel.open(Page(f"Report of {self.inspection.suite_id}", partial(_report, self.inspection)))
 
     @key("", "How often the checks agree with people", Group.GO, when=Keys.on_finished_run)
     def open_agreement(self) -> None:
-        from punica_evals_tui.display.people import agreement_report
-        from punica_evals_tui.operations.people import peoples_agreement
-        from punica_evals_tui.panel.dialogs.basic import Page
-
         state = self.state
         advice = Text("The filter is:overruled lists the cases where a person and the checks differ.", "dim")
         page = spaced([agreement_report(state.agreement(), peoples_agreement(state), state.result), advice])
@@ -80,7 +73,6 @@ class Going(Keys):
 
 
 def _report(inspection: Inspection, width: int) -> RenderableType:
-    from punica_evals_tui.display import past
     from punica_evals_tui.display.evidence import Evidence
     from punica_evals_tui.display.reports import terminal
 

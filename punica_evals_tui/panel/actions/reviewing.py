@@ -14,6 +14,8 @@ from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import line, lines, plain, shorten
 from punica_evals_tui.operations.suite_state import Row, SuiteState
 from punica_evals_tui.panel.actions.selection import Keys
+from punica_evals_tui.panel.dialogs.basic import Ask, Confirm, Question
+from punica_evals_tui.panel.dialogs.new_case import NewCaseForm
 from punica_evals_tui.panel.input_loop import REPORTED
 from punica_evals_tui.panel.keys import key
 from punica_evals_tui.panel.pages.rows import question_line
@@ -73,8 +75,6 @@ class Reviewing(Keys):
 
     @key("u", "Undo the last write", short="Undo", when=lambda keys: keys.panel.writes)
     def undo(self) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Confirm
-
         self.panel.need_datasets()
         write = self.panel.writes[-1]
         try:
@@ -150,8 +150,6 @@ class Reviewing(Keys):
 
     @key("c", "Add a note", short="Note", when=lambda keys: keys.on_case() or keys.just_decided())
     async def add_note(self) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Ask, Question
-
         await self._require_seen()
         questions, answer, last = [], self.browser.answer, self.just_decided()
         if last:
@@ -179,8 +177,6 @@ class Reviewing(Keys):
 
     @key("#", "Tag this case, or all that are listed", short="Tag", when=Keys.on_case)
     async def add_tag(self) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Ask, Question
-
         await self._require_seen()
         suite_id, case_id = self.inspection.suite_id, self.case_id or ""
         in_use = list(self.panel.results.tags_in_use(suite_id))
@@ -213,8 +209,6 @@ class Reviewing(Keys):
 
     @key("+", "Add a case", when=Keys.on_suite)
     def add_case(self) -> None:
-        from punica_evals_tui.panel.dialogs.new_case import NewCaseForm
-
         self.panel.need_datasets()
         suite = self.panel.results.suite(self.inspection.suite_id)
         selected = suite.dataset.cases.get(self.case_id or "")
@@ -228,8 +222,6 @@ class Reviewing(Keys):
 
     @key("D", "Delete this case", when=lambda keys: keys.on_case() and keys.inspection.written_case(keys.case_id))
     async def delete_case(self) -> None:
-        from punica_evals_tui.panel.dialogs.basic import Confirm
-
         await self._require_seen()
         if case := self.inspection.written_case(self.case_id or ""):
             with_it = f", with its {count(len(case.decisions), 'decision')}" if case.decisions else ""

@@ -4,14 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
+from punica_evals_tui.datatypes.blame import Blame
 from punica_evals_tui.datatypes.errors import bad, count
+from punica_evals_tui.datatypes.probes import ProbeResult
+from punica_evals_tui.datatypes.results import RunResult
 from punica_evals_tui.datatypes.runs import RunOptions
+from punica_evals_tui.display.probing import probe_text
 from punica_evals_tui.display.text import line, lines
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.operations.worker import Ended, Order
 from punica_evals_tui.panel.actions.selection import Keys
+from punica_evals_tui.panel.dialogs.basic import Choice, Confirm, Option, Page
+from punica_evals_tui.panel.dialogs.blame import BlamedChanges
+from punica_evals_tui.panel.dialogs.run_options import RunOptionsForm, forecast_text
 from punica_evals_tui.panel.keys import Group, key
 from punica_evals_tui.panel.run_queue import Job
+
+Then = Callable[[RunResult | Blame | ProbeResult], object]
 
 
 class Running(Keys):
@@ -21,31 +30,33 @@ class Running(Keys):
         sources = [self.panel.source_of(name) for name in suite_ids]
         self.start(Order("run", sources, options or RunOptions(), agreed=agreed), suite_ids)
 
-    def start(self, order: Order, suite_ids: Sequence[str], then: Callable[[], object] | None = None) -> None:
-        """`then` is called once the run is made."""
+    def start(self, order: Order, suite_ids: Sequence[str], then: Then | None = None) -> None:
+        """`then` gets the result, unless the order was refused."""
         run_id = order.run_id if order.action == "resume" else None
         self.panel.queue(Job(order, suite_ids, partial(self._ended, order, suite_ids, then), run_id))
 
-    def _ended(self, order: Order, suite_ids: Sequence[str], then: Callable[[], object] | None, ended: Ended) -> None:
+    def _ended(self, order: Order, suite_ids: Sequence[str], then: Then | None, ended: Ended) -> None:
         if ended.forecast:
-            from punica_evals_tui.panel.dialogs.basic import Confirm
-            from punica_evals_tui.panel.dialogs.run_options import forecast_text
-
             targets = [line(f"{name}: {self.panel.target_of(name)}", "dim") for name in suite_ids[:5]]
-            about = lines(forecast_text(ended.forecast), *targets)
+            about = lines(forecast_text(ended.forecast, at_most=order.action == "blame"), *targets)
             agree = partial(self.start, replace(order, agreed=True), suite_ids, then)
-            self.panel.open(question := Confirm("This run is a large one. Make it?", about, "runs it", agree))
+            self.panel.open(question := Confirm("This takes many calls. Make them?", about, "makes them", agree))
             question.came_unasked()
         elif ended.problems:
-            self.panel.tell("The run could not be made. The top of the screen says why.", error=True)
-        elif ended.result and not ended.result.suites:
-            self.panel.tell(f"Nothing ran: {ended.result.reason}.")
+            said = "The run could not be made. The top of the screen says why."
+            self.panel.tell(said if order.stores_a_run else str(ended.problems[0]), error=True)
         elif ended.result:
-            for suite in ended.result.suites:
-                if not suite.counts.planned and suite.status != "completed":
-                    self.panel.tell(f"{suite.id}: {suite.reason}")
+            if isinstance(ended.result, RunResult):
+                self._tell_what_did_not_run(ended.result)
             if then:
-                then()
+                then(ended.result)
+
+    def _tell_what_did_not_run(self, result: RunResult) -> None:
+        if not result.suites:
+            self.panel.tell(f"Nothing ran: {result.reason}.")
+        for suite in result.suites:
+            if not suite.counts.planned and suite.status != "completed":
+                self.panel.tell(f"{suite.id}: {suite.reason}")
 
     def _resume(self, state: SuiteState) -> None:
         self.start(Order("resume", [], run_id=state.header.id), [state.id])
@@ -58,7 +69,6 @@ class Running(Keys):
         if state is None or (active and active.run_id == state.header.id):
             self.start_run(suite_ids)
             return
-        from punica_evals_tui.panel.dialogs.basic import Choice, Option
 
         counts, stale = state.figures.counts, self.panel.stale(state)
         options = [
@@ -106,8 +116,6 @@ class Running(Keys):
 
     @key("o", "Run with options: samples, models, variants", Group.RUN, when=Keys.on_suite)
     def run_with_options(self) -> None:
-        from punica_evals_tui.panel.dialogs.run_options import RunOptionsForm
-
         self.panel.need_datasets()
         suite = self.panel.results.suite(self.inspection.suite_id)
         cases = self.browser.listed_cases().get(suite.id, []) if self.browser.filter_text else [self.case_id]
@@ -132,9 +140,34 @@ class Running(Keys):
     def rescore_run(self) -> None:
         if self.state.live:
             raise bad("This run is still going")
-        self.rescore(self.state)
-
-    def rescore(self, state: SuiteState) -> None:
-        header = state.header
+        header = self.state.header
         order = Order("rescore", [suite.source for suite in header.suites], header.options, header.id)
         self.start(order, [suite.id for suite in header.suites])
+
+    def can_blame(self) -> bool:
+        """Blame takes a suite's last whole run."""
+        return self.on_run() and self.state.is_whole and not self.inspection.run_id
+
+    @key("B", "Blame: find the change that broke the cases", Group.RUN, "Blame", when=can_blame)
+    def blame(self) -> None:
+        state, active = self.state, self.panel.runs.active
+        order = Order("blame", [self.panel.source_of(state.id)], RunOptions(approve=state.header.options.approve))
+        if (known := self.panel.blames.get((state.id, state.header.id))) and not known.stopped_because:
+            self._show(known)
+        elif not (active and replace(active.order, agreed=False) == order):
+            self.start(order, [state.id], self._show)
+
+    @key("", "Probe: would this suite notice broken answers?", Group.RUN, when=Keys.on_suite)
+    def probe(self) -> None:
+        suite_id = self.inspection.suite_id
+        self.start(Order("probe", [self.panel.source_of(suite_id)]), [suite_id], self._show)
+
+    def _show(self, found: RunResult | Blame | ProbeResult) -> None:
+        if isinstance(found, ProbeResult):
+            self.panel.open(Page("Would this suite notice broken answers?", lambda _: probe_text(found)))
+        elif isinstance(found, Blame):
+            self.panel.blames[found.suite, found.run_id] = found
+            if self.panel.top.IS_DIALOG or self.panel.field:
+                self.panel.tell("Blame has finished. B shows what it found.")
+            else:
+                self.panel.open(BlamedChanges(found, partial(self.list_cases, found.suite)))

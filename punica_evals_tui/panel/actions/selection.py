@@ -4,7 +4,8 @@ from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.browser import Browser
 from punica_evals_tui.panel.inspection import Inspection
-from punica_evals_tui.panel.listings import Listing
+from punica_evals_tui.panel.listings import Listing, RunCases
+from punica_evals_tui.panel.places.cases import Cases
 from punica_evals_tui.panel.places.home import Home
 from punica_evals_tui.panel.places.place import Place
 from punica_evals_tui.panel.session import Session
@@ -62,10 +63,11 @@ class Keys:
 
     def open_list(self, listing: Listing, filter_text: str = "") -> None:
         """There is one list at a time, so Esc always leads from it to home."""
-        from punica_evals_tui.panel.places.cases import Cases
-
         self.go_home()
         self.panel.open(Cases(listing, filter_text))
+
+    def list_cases(self, suite_id: str, *terms: str) -> None:
+        self.open_list(RunCases(self.panel, suite_id), " ".join(filter(None, terms)))
 
     def run_terms(self) -> str:
         """The terms that keep a list on the run that is looked at."""

@@ -11,9 +11,8 @@ from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.text import ends, line
-from punica_evals_tui.panel.actions.going import Going
 from punica_evals_tui.panel.dialogs.basic import Dialog
-from punica_evals_tui.panel.keys import Group, key
+from punica_evals_tui.panel.keys import Action, Group, key
 from punica_evals_tui.panel.pages.rows import question_line
 from punica_evals_tui.panel.widgets.choices import Options
 from punica_evals_tui.panel.widgets.parts import KEY_STYLE, Field
@@ -54,12 +53,18 @@ def ranked(entries: Iterable[Entry], query: str) -> list[Entry]:
 
 
 class Palette(Dialog):
-    """It offers the actions that applied when it was opened."""
+    """`actions` are those that applied when it was opened."""
 
-    def __init__(self, going: Going, set_theme: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        actions: Iterable[Action],
+        go_home: Callable[..., None],
+        list_cases: Callable[[str, str], None],
+        set_theme: Callable[[str], None],
+    ) -> None:
         super().__init__("Go anywhere", "Enter picks · Esc closes")
-        self._going, self._set_theme = going, set_theme
-        self._actions = [action for action in going.panel.actions() if action.binding.group is not Group.MOVE]
+        self._go_home, self._list_cases, self._set_theme = go_home, list_cases, set_theme
+        self._actions = [action for action in actions if action.binding.group is not Group.MOVE]
         self._field, self._list = Field(placeholder="an action, a suite, a case or a run"), Options([], self.pick)
         self._query: str | None = None
         self.found: list[Entry] = []
@@ -87,7 +92,7 @@ class Palette(Dialog):
     def _entries(self, query: str) -> Iterator[Entry]:
         yield from (Entry("action", action.binding.title, action, key=action.key) for action in self._actions)
         for name, runs in self.panel.results.runs.items():
-            yield Entry("suite", name, partial(self._going.go_home, name), runs.whole.setup.name if runs.whole else "")
+            yield Entry("suite", name, partial(self._go_home, name), runs.whole.setup.name if runs.whole else "")
         if query:
             yield from self._cases(query)
             yield from self._runs
@@ -106,7 +111,7 @@ class Palette(Dialog):
         for word in query.casefold().split():
             found = [one for one in found if word in one.text]
         for _, suite_id, case in sorted(found, key=lambda one: one.case.id != query)[:_MOST_CASES]:
-            show = partial(self._going.go_home, suite_id, case.id)
+            show = partial(self._go_home, suite_id, case.id)
             yield Entry("case", case.id, show, f"{suite_id} · {question_line(case)}")
 
     @cached_property
@@ -115,7 +120,7 @@ class Palette(Dialog):
             Entry(
                 "trial" if header.options.partial else "run",
                 header.label or header.id,
-                partial(self._going.list_cases, suite.id, f"run:{header.id}"),
+                partial(self._list_cases, suite.id, f"run:{header.id}"),
                 " · ".join(filter(None, (suite.id, figures.ago(header.started_at), header.label and header.id))),
             )
             for header in self.panel.results.bench.recent_runs(_MOST_RUNS)

@@ -76,9 +76,7 @@ class RunOptionsForm(Form):
         if not counted.forecast.cases:
             return Text("No case failed in the last whole run, so nothing would run.", "yellow")
         kind = "A trial: the suite keeps its verdict and its baseline." if options.partial else "A whole run."
-        return lines(
-            Text("At most " if options.stop_early else "") + forecast_text(counted.forecast), Text(kind, "dim")
-        )
+        return lines(forecast_text(counted.forecast, at_most=options.stop_early), Text(kind, "dim"))
 
     def _take_count(self, options: RunOptions, ended: Ended) -> None:
         if options == self._counting:
@@ -94,12 +92,12 @@ def _ticked(switches: dict[str, Switch]) -> tuple[str, ...]:
     return tuple(name for name, switch in switches.items() if switch.on)
 
 
-def forecast_text(forecast: Forecast) -> Text:
+def forecast_text(forecast: Forecast, *, at_most: bool) -> Text:
     cost = "cost unknown" if forecast.cost_usd is None else f"about {figures.money(forecast.cost_usd)}"
     size = [count(forecast.cases, "case")]
     if forecast.reused:
         size.append(f"{count(forecast.reused, 'answer')} reused")
     if forecast.check_calls:
         size.append(f"{forecast.check_calls:,} of the calls by checks")
-    calls = count(forecast.calls + forecast.check_calls, "call")
+    calls = ("At most " if at_most else "") + count(forecast.calls + forecast.check_calls, "call")
     return Text.assemble((f"{calls}, {cost}", "bold"), (f"  {', '.join(size)}", "dim"))

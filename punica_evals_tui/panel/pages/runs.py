@@ -100,8 +100,9 @@ def later_run(inspection: Inspection, width: int, to_run_all: str = "r runs the 
     queued = Text("Another run of it is queued.", "blue") if panel.runs.is_queued(suite_id) else None
     if runs and runs.beside and runs.beside.live:
         return lines(_progress(panel, runs.beside, width), queued)
-    if panel.runs.is_starting(suite_id):
-        return badge("RUNNING", "blue") + line(panel.runs.notice or "Starting…", "blue")
+    if (job := panel.runs.active) and panel.runs.is_starting(suite_id):
+        word = "RUNNING" if job.order.stores_a_run else job.order.action.upper()
+        return badge(word, "blue") + line(f"{panel.runs.notice or 'Starting…'}  ", "blue") + hint("x stops")
     if queued:
         return badge("QUEUED", "blue") + "It starts when the run before it ends."
     if (later := inspection.later) is None or (outcome := inspection.outcome) is None:

@@ -11,6 +11,7 @@ from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.answers import label, preview
 from punica_evals_tui.display.figures import number
 from punica_evals_tui.display.layout import Deferred, spaced, stack
+from punica_evals_tui.display.leaderboard import leaderboard
 from punica_evals_tui.display.metrics import (
     category_grids,
     change_cell,
@@ -203,7 +204,6 @@ class SuitePage:
     def _leaderboard(self, live: bool) -> Text | None:
         if (result := self._with_variants()) is None:
             return None
-        from punica_evals_tui.display.leaderboard import leaderboard
 
         said_above = result.model_copy(update={"recommendation": None})
         return leaderboard(said_above, self._width, live=live, most=2 if self._roomy else 1)

@@ -15,7 +15,9 @@ from punica_evals_tui.panel.keys import Group, key
 from punica_evals_tui.panel.listings import Item, RunCases, SuiteTree
 from punica_evals_tui.panel.pages import rows, runs
 from punica_evals_tui.panel.pages.suite import SuitePage
+from punica_evals_tui.panel.places.cases import Cases
 from punica_evals_tui.panel.places.place import Place
+from punica_evals_tui.panel.places.reader import Reader
 from punica_evals_tui.panel.session import Session
 from punica_evals_tui.panel.widgets.choices import Table
 from punica_evals_tui.panel.widgets.parts import Click, Label, hint
@@ -130,9 +132,6 @@ class Home(Place):
         return super().can_open()
 
     def open_row(self) -> None:
-        from punica_evals_tui.panel.places.cases import Cases
-        from punica_evals_tui.panel.places.reader import Reader
-
         if (item := self.browser.item) and item.case_id is None:
             order = str(Term(Field.BY, self._metric())) if self._in_metrics else ""
             self.panel.open(Cases(RunCases(self.panel, item.suite), order))

@@ -11,6 +11,7 @@ from punica_evals_tui.display.text import lines, plain
 from punica_evals_tui.panel.browser import Browser
 from punica_evals_tui.panel.input_loop import KeyedScreen
 from punica_evals_tui.panel.keys import Group, key
+from punica_evals_tui.panel.pages.case import approval_page, case_page
 from punica_evals_tui.panel.session import Session
 from punica_evals_tui.panel.widgets.pane import Pane
 from punica_evals_tui.panel.widgets.parts import Bar, Click, FindLine, Footer, Label
@@ -88,8 +89,6 @@ class Place(KeyedScreen):
         return lines(*shown, Text(" ".join(filter(None, hints)), "italic") or None)
 
     def case_detail(self) -> RenderableType:
-        from punica_evals_tui.panel.pages.case import approval_page, case_page
-
         browser = self.browser
         if browser.approval:
             return approval_page(browser.approval)
