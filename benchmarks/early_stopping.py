@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from statistics import fmean, median, quantiles
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.results import Threshold
+from punica_evals_tui.datatypes.rules import Threshold
 from punica_evals_tui.hub.running.early_stop import RISK, EarlyStop, Guard, shuffled
 
 SOUND_RUNS, SOUND_CASES = 4000, 200

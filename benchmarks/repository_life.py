@@ -169,7 +169,10 @@ def play(root, seed, steps):
 def false_alarms(size, samples, kind, rng, *, runs=200, tries=20):
     """The share of unchanged branches that fail: against the first baseline, and after that many runs of main."""
     rules = Rules(thresholds={"x": Threshold(min=0, no_regression=True)})
-    setup, cases = SuiteSetup(id="s", samples=samples, engines={"e": {}}, rules=rules), [Case(str(n), n) for n in range(size)]
+    setup, cases = (
+        SuiteSetup(id="s", samples=samples, engines={"e": {}}, rules=rules),
+        [Case(str(n), n) for n in range(size)],
+    )
     chances = [rng.betavariate(*KINDS[kind]) for _ in cases]
 
     def passes(side, baseline):
@@ -194,7 +197,13 @@ def main(histories=20, lives=300):
     print("| Cases | Samples | Kind | False alarms at first | After 200 runs | The baseline moved |")
     print("|---" * 6 + "|")
     sound = True
-    for size, samples, kind in ((6, 1, "mixed"), (12, 5, "mixed"), (30, 1, "hard"), (100, 1, "mixed"), (100, 1, "hard")):
+    for size, samples, kind in (
+        (6, 1, "mixed"),
+        (12, 5, "mixed"),
+        (30, 1, "hard"),
+        (100, 1, "mixed"),
+        (100, 1, "hard"),
+    ):
         rng = random.Random(f"{size} {samples} {kind}")
         found = [false_alarms(size, samples, kind, rng) for _ in range(lives)]
         at_first, later, moved = map(fmean, zip(*found, strict=True))

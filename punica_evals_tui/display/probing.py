@@ -22,7 +22,9 @@ def _suite_parts(suite: SuiteProbe) -> list[Text | None]:
         table([], rows) if rows else None,
         *_fixes([found for found in suite.breakages if found.caught is False]),
         *_unknowns([found for found in suite.breakages if found.caught is None]),
-        plain(f"Weak cases ({len(weak):,}), which pass on the refusal or the error: {some(weak, 12)}") if weak else None,
+        plain(f"Weak cases ({len(weak):,}), which pass on the refusal or the error: {some(weak, 12)}")
+        if weak
+        else None,
         lines(*(plain(note, "dim") for note in suite.notes)),
     ]
 

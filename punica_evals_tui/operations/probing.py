@@ -117,7 +117,9 @@ class _Probe:
             cases = count(min(JUDGED_CASES, len(self._plan.cases)), "case")
             notes.append(f"{some(self._judges)} calls a model, so it was tried on {cases}.")
         elif self._judges:
-            notes.append(f"{some(self._judges)} calls a model, so it is left out with its thresholds. --judge tries it.")
+            notes.append(
+                f"{some(self._judges)} calls a model, so it is left out with its thresholds. --judge tries it."
+            )
         return notes
 
     def _breakage(self, name: BreakageId, findings: Findings, left_out: list[str]) -> Breakage:
@@ -192,7 +194,11 @@ def _threshold_to_add(name: BreakageId, broken: SuiteResult, unbroken: SuiteResu
         # Most of the way up, so that ordinary noise stays above it.
         minimum = math.floor(100 * (after + 0.8 * (before - after)) + 1e-9) / 100
         if before - after >= 0.1 * abs(before) and minimum > after:
-            where = "to the suite's `thresholds`" + (", in place of its own" if broken.metrics[metric].threshold else "")
-            guard = ", noRegression: true" if (bound := broken.metrics[metric].threshold) and bound.no_regression else ""
+            where = "to the suite's `thresholds`" + (
+                ", in place of its own" if broken.metrics[metric].threshold else ""
+            )
+            guard = (
+                ", noRegression: true" if (bound := broken.metrics[metric].threshold) and bound.no_regression else ""
+            )
             return Fix(where=where, line=f"{metric}: {{min: {minimum:g}{guard}}}")
     return None

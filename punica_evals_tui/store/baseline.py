@@ -252,19 +252,6 @@ def editing_baselines(file: File, runs: Path, *, force: bool = False) -> Iterato
             write_atomically(file.path, render_baselines(baselines.entries))
 
 
-def update_baselines(
-    file: File,
-    runs: Path,
-    suites: Iterable[str],
-    replace: Callable[[str, Baseline | None], Baseline],
-    *,
-    force: bool = False,
-) -> None:
-    with editing_baselines(file, runs, force=force) as baselines:
-        for suite in suites:
-            baselines.put(suite, replace(suite, None if force else baselines.get(suite)))
-
-
 def render_baselines(entries: Mapping[str, Entry]) -> bytearray:
     """Indented, but with each case and each metric on one line, so a diff reads by case."""
     data = bytearray(f'{{\n  "version": {VERSION},\n  "suites": '.encode())

@@ -62,7 +62,9 @@ def test_no_regression_alone_allows_no_failed_answer_until_there_is_a_baseline(p
 
 def test_nor_a_score_of_0(project, server):
     server.answer = "garbage"
-    project.suite([case("a", reference="Paris")], engines=["similarity"], thresholds={"similarity.f1": GUARD["assert.pass"]})
+    project.suite(
+        [case("a", reference="Paris")], engines=["similarity"], thresholds={"similarity.f1": GUARD["assert.pass"]}
+    )
     assert not project.run().passed
     server.answer = "In Paris"
     assert project.run().passed

@@ -65,7 +65,9 @@ def random_rules(rng):
             ]
         )
 
-    names = rng.sample(["assert.pass", "assert.*", "assert.*", *(f"assert.{check}" for check in CHECKS)], rng.randint(0, 3))
+    names = rng.sample(
+        ["assert.pass", "assert.*", "assert.*", *(f"assert.{check}" for check in CHECKS)], rng.randint(0, 3)
+    )
     written = {name: bound() for name in [*names, *rng.sample(["own.score", "own.*"], rng.randint(0, 2))]}
     if rng.random() < 0.2:
         written[OK_RATE] = rng.choice([Threshold(min=1), Threshold(no_regression=True)])
@@ -92,7 +94,9 @@ def result_of(setup, cases, answers, baseline):
 def test_no_fault_turns_a_fail_into_a_pass(seed, suites=120):
     rng, verdicts = random.Random(seed), []
     for _ in range(suites):
-        setup = SuiteSetup(id="s", samples=rng.choice([1, 2]), engines={"assert": {}, "own": {}}, rules=random_rules(rng))
+        setup = SuiteSetup(
+            id="s", samples=rng.choice([1, 2]), engines={"assert": {}, "own": {}}, rules=random_rules(rng)
+        )
         cases = [
             Case(str(n), n, dict.fromkeys(rng.sample(CHECKS, rng.randint(1, 2)), "x"), rng.choice("ab"))
             for n in range(rng.randint(2, 10))
@@ -107,7 +111,11 @@ def test_no_fault_turns_a_fail_into_a_pass(seed, suites=120):
             answers[position][number] = answers[position][number].worse(rng)
             after = result_of(setup, cases, answers, baseline)
             only_broke_the_engine = all(failure.rule == "maxEngineErrors" for failure in before.failures)
-            assert before.passed or only_broke_the_engine or not after.passed, (before.reason, after.reason, setup.rules)
+            assert before.passed or only_broke_the_engine or not after.passed, (
+                before.reason,
+                after.reason,
+                setup.rules,
+            )
             verdicts.append(after.passed)
             before = after
     assert 0.05 < sum(verdicts) / len(verdicts) < 0.5

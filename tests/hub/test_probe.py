@@ -11,9 +11,11 @@ from punica_evals_tui.operations.probing import probe
 from tests.support.project import case
 
 WORDS = ["apple", "bread", "cheese", "dates", "eggs", "figs"]
-SHOP = """
+SHOP = (
+    f"WORDS = {WORDS}"
+    + """
 def f(p):
-    word = %r[int(p.split()[-1])]
+    word = WORDS[int(p.split()[-1])]
     call = {"id": "1", "type": "function", "function": {"name": "stock", "arguments": "{}"}}
     return {"messages": [
         {"role": "user", "content": p},
@@ -21,7 +23,8 @@ def f(p):
         {"role": "tool", "tool_call_id": "1", "content": "3"},
         {"role": "assistant", "content": f"We sell {word}."},
     ]}
-""" % WORDS
+"""
+)
 
 
 def probed(project, judge=False):
@@ -63,7 +66,13 @@ def test_only_excludes_passes_a_refusal_until_the_suggested_line_is_added(shop):
     shop.run()
     printed = shop.cli("probe", code=1).stdout
     suite = probed(shop)
-    assert [name for name, found in caught(suite).items() if not found] == ["refusal", "error", "echo", "swapped", "halfWrong"]
+    assert [name for name, found in caught(suite).items() if not found] == [
+        "refusal",
+        "error",
+        "echo",
+        "swapped",
+        "halfWrong",
+    ]
     assert suite.weak_cases == [line["id"] for line in weak]
     fixes = {found.id: found.fix for found in suite.breakages}
     assert fixes["refusal"].line in printed
@@ -142,7 +151,11 @@ def test_the_judge_is_left_out_unless_asked_for_and_then_gets_20_cases(project, 
 
 
 def test_an_engine_that_calls_a_model_unannounced_is_left_out_too(shop, server):
-    asking = "def f(p, gateway):\n    gateway.invoke_sync('llm.chat', {'messages': [{'role': 'user', 'content': '0'}]})\n    return {'pass': True}"
+    asking = """
+    def f(p, gateway):
+        gateway.invoke_sync("llm.chat", {"messages": [{"role": "user", "content": "0"}]})
+        return {"pass": True}
+    """
     shop.capability("evals.e.score", asking)
     shop.suite(cases(lambda word: {"contains": word}), engines=["assert", "e"])
     suite = probed(shop)

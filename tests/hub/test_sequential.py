@@ -4,7 +4,7 @@ from itertools import combinations
 import pytest
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.results import Threshold
+from punica_evals_tui.datatypes.rules import Threshold
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.sequential import MinimumTest
 from punica_evals_tui.hub.running.early_stop import EarlyStop, Finding, Guard, shuffled

@@ -60,7 +60,13 @@ def switching(project, server, cases, wrong, **prices):
     """`wrong` gives, by model, the numbers of the cases that it fails. The suite's own model is m."""
     server.answer = lambda request: "no" if int(request.question[3:]) in wrong[request.body["model"]] else "ok"
     profiles = [
-        {"id": name, "provider": "openai", "model": name, "baseUrl": project.url, "price": {"input": price, "output": 0}}
+        {
+            "id": name,
+            "provider": "openai",
+            "model": name,
+            "baseUrl": project.url,
+            "price": {"input": price, "output": 0},
+        }
         for name, price in prices.items()
     ]
     project.profile(*profiles, price={"input": 9, "output": 0})

@@ -48,7 +48,9 @@ def test_a_threshold_on_one_category_excuses_no_other(project):
     ],
 )
 def test_a_threshold_allows_for_a_failed_answer_only_where_its_score_counts_against_it(project, score, bound, passes):
-    project.engine("e", f"{{'scores': {{'x': {score}}}, 'pass': False}} if p['caseId'] == 'c0' else {{'scores': {{'x': 1}}}}")
+    project.engine(
+        "e", f"{{'scores': {{'x': {score}}}, 'pass': False}} if p['caseId'] == 'c0' else {{'scores': {{'x': 1}}}}"
+    )
     project.suite(passing(4), engines=["e"], thresholds={"x": bound})
     assert project.run().passed is passes
 
@@ -109,7 +111,9 @@ def guarding_safety(project, cases):
 
 @pytest.mark.parametrize(("skipped", "passes"), [(9, False), (5, True)])
 def test_a_guarded_categorys_skipped_cases_count(project, skipped, passes):
-    guarding_safety(project, [line | {"category": "safety", "skip": n < skipped} for n, line in enumerate(passing(10, "s"))])
+    guarding_safety(
+        project, [line | {"category": "safety", "skip": n < skipped} for n, line in enumerate(passing(10, "s"))]
+    )
     assert project.run().passed is passes
 
 

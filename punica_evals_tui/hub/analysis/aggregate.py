@@ -310,10 +310,3 @@ def _categories(totals: RunningTotals, metrics: list[str], cases: Sequence[Case]
         for category, means in grouped.items():
             table[category][metric] = statistics.mean(means)
     return table
-
-
-def aggregate(header, totals, cases, variant=None):  # OLD
-    from punica_evals_tui.hub.analysis.compare import alone
-    from punica_evals_tui.hub.analysis.verdict import verdict
-
-    return verdict(alone(measure(header, totals, cases, Ending(), variant)), totals.setup.rules, {})

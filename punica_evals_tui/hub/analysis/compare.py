@@ -309,15 +309,3 @@ def variant_facts(comparer: Comparer, sides: Sequence[Side]) -> list[SuiteFacts]
         for index, change in zip(having, statistics.holm(tests), strict=True):
             corrected[index][name] = change
     return [comparer.facts(side, corrected=of_side) for side, of_side in zip(sides, corrected, strict=True)]
-
-
-def against(result, setup, cases, means, baseline):  # OLD
-    from punica_evals_tui.hub.analysis.verdict import verdict
-
-    if baseline is None:
-        return result
-    return verdict(Comparer(setup, cases, baseline).facts(Side(result, means), result.variants), setup.rules, {})
-
-
-def setting_changes(before, after):  # OLD
-    return changes.target_changes(before, after)

@@ -172,7 +172,9 @@ class Trial:
         replies = replies or [Trace()] * self._plan.setup.samples
         if breakage == "echo":
             return [breakages.saying(trace, breakages.question_of(case, trace)) for trace in replies]
-        output = self._others[position] if breakage == "swapped" else breakages.FIXED_TEXTS.get(breakage, breakages.REFUSAL)
+        output = (
+            self._others[position] if breakage == "swapped" else breakages.FIXED_TEXTS.get(breakage, breakages.REFUSAL)
+        )
         return [breakages.saying(trace, output) for trace in replies]
 
     async def _scored(self, case: Case, number: int, trace: Trace, scored: list[Sample]) -> Sample:
@@ -180,7 +182,11 @@ class Trial:
         if trace.error is not None:
             return Sample(case.id, number, trace)
         for earlier in scored:
-            if (earlier.output, earlier.trace.tool_calls, earlier.trace.response) == (trace.output, trace.tool_calls, trace.response):
+            if (earlier.output, earlier.trace.tool_calls, earlier.trace.response) == (
+                trace.output,
+                trace.tool_calls,
+                trace.response,
+            ):
                 return Sample(case.id, number, trace, earlier.verdicts)
         verdicts = {engine.name: await self._verdict(engine, case, number, trace) for engine in self._plan.engines}
         scored.append(sample := Sample(case.id, number, trace, verdicts))

@@ -6,17 +6,16 @@ from functools import cached_property
 from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.datatypes.results import EarlyStopResult, Status, SuiteFacts, SuiteResult
 from punica_evals_tui.gateway.stopping import StopReason
-from punica_evals_tui.hub.analysis.aggregate import Ending, measure
+from punica_evals_tui.hub.analysis.aggregate import Ending, Summaries, measure
 from punica_evals_tui.hub.analysis.baseline_rules import Candidate
 from punica_evals_tui.hub.analysis.compare import Comparer, Side, alone, variant_facts
 from punica_evals_tui.hub.analysis.failed_calls import FailedCalls
 from punica_evals_tui.hub.analysis.totals import RunningTotals
-from punica_evals_tui.hub.analysis.verdict import PeoplesPart, verdict
+from punica_evals_tui.hub.analysis.verdict import verdict
 from punica_evals_tui.hub.review import spot_checks
 from punica_evals_tui.hub.review.awaiting import Review
 from punica_evals_tui.hub.running.early_stop import RISK, Finding
 from punica_evals_tui.hub.running.suite_run import SuiteRun
-from punica_evals_tui.hub.running.summaries import Summaries
 
 
 def status_of(stop: StopReason) -> Status:
@@ -64,7 +63,7 @@ class Conclusion:
         facts = self._with_baseline.facts(own, variants) if self._with_baseline else alone(own.measured, variants)
         del self._with_baseline  # it holds the baseline, which may be large
         decisions = plan.decisions(self._record.header.started_at)
-        people = {variant: _part(Review(self._record, decisions, variant)) for variant in plan.variants}
+        people = {variant: Review(self._record, decisions, variant).peoples_part() for variant in plan.variants}
         return verdict(facts, plan.setup.rules, people)
 
     def _ending(self, stop: StopReason | None, warnings: list[str]) -> Ending:
@@ -99,12 +98,6 @@ class Conclusion:
         """The samples that `--reuse` has an answer for, so that leaving them out saves no call."""
         plan, earlier = self._plan, self._plan.earlier
         return sum(len(earlier.of(case, variant)) for case in plan.cases for variant in plan.variants) if earlier else 0
-
-
-def _part(review: Review) -> PeoplesPart:
-    names = ("decided", "rejected", "after_rejection", "spot_checks_awaiting", "spot_checks_rejected")
-    counts = {name: review._counts[name] for name in names}
-    return PeoplesPart(awaiting=review._answers_awaiting, checked=list(review._checked()), **counts)
 
 
 def _why_early(finding: Finding, stop: EarlyStopResult) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.jsontext import digest
-from punica_evals_tui.datatypes.results import Threshold
+from punica_evals_tui.datatypes.rules import Threshold
 from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.hub.analysis.sequential import MinimumTest, RegressionTest
 from punica_evals_tui.hub.running.plan import Plan
