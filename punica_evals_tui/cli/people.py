@@ -161,6 +161,7 @@ def _decide_one(output: Output, row_id: str, verdict: "Ruling", note: str | None
     from punica_evals_tui.cli.execution import run_and_report
     from punica_evals_tui.cli.reports import Reports
     from punica_evals_tui.datatypes.runs import Approval, RunOptions
+    from punica_evals_tui.display.evidence import Evidence
     from punica_evals_tui.display.reports.terminal import verdict_line
 
     results = _results(output)
@@ -182,7 +183,7 @@ def _decide_one(output: Output, row_id: str, verdict: "Ruling", note: str | None
         its_note = f", and its note: {earlier.note}" if earlier.note else "."
         output.print(f"It replaces your earlier {earlier.verdict}{its_note}")
     for state in results.runs[row.suite].states[:1]:
-        output.print(verdict_line(state.result))
+        output.print(verdict_line(Evidence(state.result)))
     return ExitCode.PASSED
 
 

@@ -19,12 +19,8 @@ from punica_evals_tui.datatypes.cases import (
 )
 from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.jsontext import digest
-from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.samples import Sample
-from punica_evals_tui.hub.analysis.gate import gate
-from punica_evals_tui.hub.analysis.variants import recommend
 from punica_evals_tui.hub.analysis.verdict import PeoplesPart
-from punica_evals_tui.hub.review.spot_checks import corrected_rates
 from punica_evals_tui.store.dataset_edits import NewDecision
 from punica_evals_tui.store.records import SuiteRecord
 
@@ -220,18 +216,6 @@ class Review:
             checked=list(self._checked()),
         )
 
-    def verdict(self, result: SuiteResult) -> SuiteResult:
-        """The result with people's part in it, and its verdict."""
-        names = ("decided", "rejected", "after_rejection", "spot_checks_awaiting", "spot_checks_rejected")
-        people = {name: self._counts[name] for name in names}
-        people["awaiting"] = self._answers_awaiting
-        update = {
-            "counts": result.counts.model_copy(update=people),
-            "corrected": corrected_rates(result, self._checked()),
-        }
-        compared_with = "the baseline" if self._variant is None else "the reference"
-        return gate(result.model_copy(update=update), self._record.setup.rules, compared_with)
-
     def _checked(self) -> Iterator[tuple[Sample, bool]]:
         """Each drawn sample with whether a person passed it, up to the first that is undecided."""
         for case_id, number in self._draw:
@@ -240,15 +224,6 @@ class Review:
             if row is None or row.decision is None or sample is None:
                 return
             yield sample, row.decision.verdict == "pass"
-
-
-def with_verdicts(result: SuiteResult, reviews: Mapping[str | None, Review]) -> SuiteResult:
-    """The verdict of the suite and of each variant, as people's decisions have them now."""
-    result = reviews[None].verdict(result)
-    if not result.variants:
-        return result
-    variants = [reviews[variant.id].verdict(variant) for variant in result.variants]
-    return result.model_copy(update={"variants": variants, "recommendation": recommend(result, variants)})
 
 
 def _decisions_on(row: Row, standing: dict[int, tuple[Decision, ...]]) -> tuple[Decision, ...]:

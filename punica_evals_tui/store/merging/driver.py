@@ -60,7 +60,7 @@ def _favoured_side() -> Side | None:
 def _guard_test(root: Path) -> Callable[[str], bool]:
     """A suite is guarded where either side has noRegression on it, or where we can't tell."""
     file = File.under(root, evals_yaml.PATH)
-    # `git merge` names the commits that it brings in by setting a variable for each; a rebase names its branch in a file.
+    # `git merge` sets a variable for each commit that it brings in. A rebase names its branch in a file.
     commits = [name.removeprefix("GITHEAD_") for name in os.environ if name.startswith("GITHEAD_")]
     for folder in ("rebase-merge", "rebase-apply"):
         commits += git.state_file(root, f"{folder}/orig-head").split()
