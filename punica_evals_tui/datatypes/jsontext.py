@@ -8,12 +8,10 @@ import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from enum import Enum
-from typing import Any, NoReturn, TypeGuard
+from typing import NoReturn, TypeGuard
 
 from punica_evals_tui.datatypes import limits
-from punica_evals_tui.datatypes.json_values import Json as Value
-
-Json = Any
+from punica_evals_tui.datatypes.json_values import Json
 
 STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # The last branch swallows an unclosed string, which would otherwise be rescanned at each quote.
@@ -32,7 +30,7 @@ def _finite(text: str) -> float:
     return number
 
 
-def _unique_keys(pairs: list[tuple[str, Value]]) -> dict[str, Value]:
+def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
         seen: set[str] = set()
@@ -95,7 +93,7 @@ def canonical(value: object) -> str:
     return _CANONICAL.encode(value)
 
 
-def loads(text: str, *, unique_keys: bool = False) -> Value:
+def loads(text: str, *, unique_keys: bool = False) -> Json:
     """Raises ValueError, or its subclass JSONDecodeError where the position is known."""
     if text.count("[") + text.count("{") > limits.NESTING:
         depth = 0
@@ -109,11 +107,11 @@ def loads(text: str, *, unique_keys: bool = False) -> Value:
                 message = f"nested deeper than the limit of {limits.NESTING} levels"
                 raise json.JSONDecodeError(message, text, token.start())
     decoder = _UNAMBIGUOUS if unique_keys else _STRICT
-    value: Value = decoder.decode(text)
+    value: Json = decoder.decode(text)
     return value
 
 
-def json_or_text(text: str) -> Value:
+def json_or_text(text: str) -> Json:
     try:
         return loads(text)
     except ValueError:
@@ -139,7 +137,7 @@ def is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def json_identity(value: Value) -> Hashable:
+def json_identity(value: Json) -> Hashable:
     """Equal for values that JSON holds equal: 1 is 1.0 but not true, and the order of keys doesn't count."""
     if isinstance(value, dict):
         return frozenset((key, json_identity(item)) for key, item in value.items())
@@ -148,7 +146,7 @@ def json_identity(value: Value) -> Hashable:
     return (bool, value) if isinstance(value, bool) else value
 
 
-def same_json(one: Value, other: Value) -> bool:
+def same_json(one: Json, other: Json) -> bool:
     return one == other and json_identity(one) == json_identity(other)
 
 
@@ -159,7 +157,7 @@ def exceeds_bytes(value: object, limit: int) -> bool:
     return len(text) > limit or (len(text) * 4 > limit and len(text.encode(errors="surrogatepass")) > limit)
 
 
-def pick(value: Value, path: str) -> Value:
+def pick(value: Json, path: str) -> Json:
     """The part of `value` at a dotted path. Raises LookupError."""
     for step in path.split("."):
         if isinstance(value, dict) and step in value:
@@ -171,7 +169,7 @@ def pick(value: Value, path: str) -> Value:
     return value
 
 
-def copy(value: Value) -> Value:
+def copy(value: Json) -> Json:
     if isinstance(value, dict):
         return {key: copy(item) for key, item in value.items()}
     return [copy(item) for item in value] if isinstance(value, list) else value

@@ -1,14 +1,9 @@
 """The base of the values that we store or print."""
 
-from typing import Any
-
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
-
-def new_list() -> list[Any]:
-    """For `default_factory`. Given `list` itself, pydantic parses its signature, which slows every start."""
-    return []
+from punica_evals_tui.datatypes.json_values import JsonObject
 
 
 class Record(BaseModel):
@@ -18,5 +13,5 @@ class Record(BaseModel):
         alias_generator=to_camel, validate_by_name=True, frozen=True, defer_build=True, allow_inf_nan=False
     )
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> JsonObject:
         return self.model_dump(by_alias=True)
