@@ -1,6 +1,5 @@
 """`show`, `report` and `audit`."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -83,9 +82,10 @@ def _print_cases(output: Output, evidence: "Evidence", cases: "CaseList", choice
 
 
 def _print_groups(output: Output, suites: Sequence["CaseList"], choice: _Choice, *, as_json: bool) -> None:
-    from punica_evals_tui.display.reports.sections import groups_table
+    from punica_evals_tui.display.reports.sections import groups_table, show_command
     from punica_evals_tui.display.reports.terminal import block_text
     from punica_evals_tui.display.tables import heading
+    from punica_evals_tui.operations.filters import Filter
 
     entries = []
     for cases in suites:
@@ -98,7 +98,8 @@ def _print_groups(output: Output, suites: Sequence["CaseList"], choice: _Choice,
             output.print(heading(f"{cases.state.id}: {count(len(failed), 'case')} failed"))
             if groups:
                 output.print(block_text(groups_table(listed, groups), None))
-                command = shlex.join(["punica-evals", "show", cases.state.header.id, "--where", str(groups[0].filter)])
+                largest = Filter((*choice.where.terms, *groups[0].filter.terms))
+                command = show_command(cases.state.header.id, "--where", str(largest))
                 output.print(f"To read the largest group: {command}")
     if as_json:
         output.json({"version": 1, "suites": entries})

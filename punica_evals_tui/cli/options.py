@@ -27,7 +27,8 @@ def run_options(output: Output, flags: dict[str, Any]) -> "RunOptions":
     models = flags.get("model") or [None]
     if len(models) > 1:
         raise bad("--model is given more than once", "To compare models in one run, use --against.")
-    return checked_options(**flags | {"model": models[0]})
+    where = " ".join(flags["where"]) if flags.get("where") else None
+    return checked_options(**flags | {"model": models[0], "where": where})
 
 
 def complete_suites(context: click.Context, _: click.Parameter, start: str) -> list[Any]:
@@ -65,7 +66,7 @@ selection = several(
     click.option("--limit", type=int, metavar="N", help="A seeded sample of N cases."),
     click.option("--category", "categories", multiple=True, metavar="C", help="Only this category. Repeatable."),
     click.option("--failed", is_flag=True, help="Only the cases that failed in the last whole run."),
-    click.option("--where", metavar="FILTER", help="Only the last whole run's cases that fit, such as tag:tone."),
+    click.option("--where", multiple=True, metavar="FILTER", help="Only the last whole run's cases that match."),
     click.option("--reuse", is_flag=True, help="Take the last whole run's answers where nothing changed."),
     click.option("--model", multiple=True, metavar="M", help="A profile's id or model, or a model's name."),
     click.option("--variant", "variants", multiple=True, metavar="ID", help="Also run this variant, or `all`."),

@@ -307,11 +307,11 @@ def what_changed(changes: Sequence[Change]) -> str:
 
 
 def blame_advice(result: SuiteResult) -> str | None:
-    """Where cases got worse, and there is a change that `blame` can undo."""
+    """The command to give, where cases got worse and there is a change that `blame` can undo."""
     can_undo = any(change.field.partition(".")[0] not in _CANNOT_UNDO for change in result.changes)
     if not (can_undo and regressions(result)) or result.partial or result.status != "completed":
         return None
-    return f"To find the change that broke them: punica-evals blame {shlex.quote(result.id)}"
+    return shlex.join(["punica-evals", "blame", result.id])
 
 
 def fall(drop: Drop) -> str:

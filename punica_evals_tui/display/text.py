@@ -25,6 +25,11 @@ def safe(text: str) -> str:
     return _UNSAFE.sub(_escape, text.replace("\r\n", "\n")).replace("\t", "    ")
 
 
+def inert_markup(markup: str) -> str:
+    """For HTML and XML. As entities, `::error::` and `##[error]` read the same, and command no CI runner."""
+    return markup.replace("::", "&#58;:").replace("##", "#&#35;")
+
+
 def one_line(text: str, most: int = 400) -> str:
     return safe(text[:most]).replace("\n", " ") + ("..." if len(text) > most else "")
 

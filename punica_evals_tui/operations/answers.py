@@ -68,3 +68,9 @@ def why_not_passed(state: SuiteState, sample: Sample) -> str:
     if state.rulings(sample.case_id).get(sample.number) == "fail":
         reasons.append("a person rejected it")
     return "; ".join(reasons)
+
+
+def reason_for(state: SuiteState, case_id: str, cause: str) -> str:
+    """What the check said that gave this cause. A case may fail in several ways. Empty where no check gave it."""
+    verdicts = (verdict for sample in state.samples_of(case_id) for verdict in sample.verdicts.values())
+    return next((verdict.reason for verdict in verdicts if verdict.cause == cause and not verdict.passed), "")

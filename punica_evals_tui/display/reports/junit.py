@@ -19,7 +19,7 @@ from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.evidence import Evidence
 from punica_evals_tui.display.figures import number
 from punica_evals_tui.display.reports.terminal import suite_report
-from punica_evals_tui.display.text import one_line, safe
+from punica_evals_tui.display.text import inert_markup, one_line, safe
 from punica_evals_tui.operations.answers import why_not_passed
 from punica_evals_tui.operations.suite_state import SuiteState
 
@@ -32,13 +32,12 @@ _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipp
 
 
 def _start(tag: str, **attributes: object) -> str:
-    return "<" + " ".join([tag, *(f"{name}={quoteattr(safe(str(value)))}" for name, value in attributes.items())]) + ">"
+    pairs = "".join(f" {name}={quoteattr(safe(str(value)))}" for name, value in attributes.items())
+    return f"<{tag}{inert_markup(pairs)}>"
 
 
 def _element(tag: str, text: str = "", **attributes: object) -> str:
-    # As entities, `::error::` and `##[error]` read the same, and command no CI runner where the file is printed.
-    element = f"{_start(tag, **attributes)}{escape(safe(text))}</{tag}>"
-    return element.replace("::", "&#58;:").replace("##", "#&#35;")
+    return f"{_start(tag, **attributes)}{inert_markup(escape(safe(text)))}</{tag}>"
 
 
 def _spool() -> IO[str]:

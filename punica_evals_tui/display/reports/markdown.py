@@ -24,7 +24,7 @@ from punica_evals_tui.display.reports.sections import (
     sections,
 )
 from punica_evals_tui.display.tables import Cell, Grid
-from punica_evals_tui.display.text import safe, value_text
+from punica_evals_tui.display.text import one_line, safe, value_text
 from punica_evals_tui.operations.answers import answers_to
 from punica_evals_tui.operations.cases import CaseList
 
@@ -38,7 +38,7 @@ _CUT = "*Parts are left out, to fit a pull request's comment. `punica-evals repo
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # An underscore inside a word starts nothing, and model names are full of them.
 _PUNCTUATION = re.compile(
-    r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.|^[-+=](?!\d)|(?<=^\d)[.)](?!\d)"
+    r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.|^[-+=:](?!\d)|(?<=^\d)[.)](?!\d)"
 )
 _MENTION = re.compile(r"(?<![^\W_])@(?=\w)")
 
@@ -72,12 +72,25 @@ def _table(grid: Grid) -> str:
     return _rows([list(map(_cell, row)) for row in rows])
 
 
+def _fence(code: str, least: int) -> str:
+    """More backticks than any run of them in the code."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", code))])
+
+
+def _sentence(sentence: Sentence) -> str:
+    text = {"strong": "**{}**", "warning": "> {}"}.get(sentence.tone, "{}").format(_text(sentence.text))
+    if not (command := one_line(sentence.command)):
+        return text
+    fence = _fence(command, 1)
+    return f"{text}: {fence}{command}{fence}"
+
+
 def _change(change: Change) -> Iterator[str]:
     said, diff = findings.describe_change(change, 300)
     yield f"- {_text(said)}"
     if diff:
         body = safe("\n".join(diff[:_DIFF_LINES]))
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+        fence = _fence(body, 3)
         yield f"{fence}diff\n{body}\n{fence}"
     if len(diff) > _DIFF_LINES:
         yield f"and {count(len(diff) - _DIFF_LINES, 'more line')}."
@@ -86,9 +99,9 @@ def _change(change: Change) -> Iterator[str]:
 def _block(block: Block) -> str:
     match block:
         case Sentence():
-            return {"strong": "**{}**", "warning": "> {}"}.get(block.tone, "{}").format(_text(block.text))
+            return _sentence(block)
         case Folded():
-            return _text(block.summary)
+            return _sentence(block.summary)
         case Changes():
             return "\n\n".join(part for change in block.changes for part in _change(change))
         case Table():
@@ -136,7 +149,7 @@ def _worst_cases(evidence: Evidence) -> Iterator[_Piece]:
 
 def _suite(evidence: Evidence) -> Iterator[_Piece]:
     result, said = evidence.result, headline(evidence)
-    head = [f"### {said.word}: {_text(result.name or result.id)}", _text(said.sentence)]
+    head = [f"### {said.word}: {_text(result.name or result.id)}", _text(said.sentence), *map(_sentence, said.advice)]
     if said.first:
         head.insert(1, f"**{_text(said.first)}**")
     yield _Piece(Need.VERDICT, "\n\n".join(head))

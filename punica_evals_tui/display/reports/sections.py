@@ -16,6 +16,7 @@ from punica_evals_tui.display.evidence import Evidence, side_name, why_regressed
 from punica_evals_tui.display.leaderboard import Leaderboard
 from punica_evals_tui.display.tables import LISTED, Cell, Grid
 from punica_evals_tui.display.text import line
+from punica_evals_tui.operations.answers import reason_for
 from punica_evals_tui.operations.cases import CaseList, Group
 from punica_evals_tui.operations.filters import Field, Filter, Kind, Term
 
@@ -50,6 +51,10 @@ class Room:
 class Sentence:
     text: str
     tone: Tone = "plain"
+    # It follows the text, after a colon.
+    command: str = ""
+    # The cases that the command lists, for a medium that can link to them instead.
+    link: Filter | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,7 @@ class Changes:
 class Folded:
     """A medium that can't unfold shows only the summary."""
 
-    summary: str
+    summary: Sentence
     unfold: Callable[[], Sequence["Block"]]
 
 
@@ -130,7 +135,7 @@ def _metrics(evidence: Evidence, room: Room) -> Iterator[Section]:
 
     blocks: list[Block] = [table_of(shown)]
     if rest := metrics.left_out(result, shown):
-        blocks.append(Folded(rest, others))
+        blocks.append(Folded(Sentence(rest, "dim"), others))
     if evidence.is_comparison and (cases := evidence.cases) and cases.before:
         gone = [name for name in cases.before.figures.metrics if name not in result.metrics]
         blocks += _sentences([f"Only A has {some(gone)}." if gone else None], "plain")
@@ -149,6 +154,8 @@ def _categories(evidence: Evidence, room: Room) -> Iterator[Section]:
         Table(grid, links=[Filter((Term(Field.CATEGORY, str(row[0])),)) for row in grid.rows[: metrics.TABLE_ROWS]])
         for grid in metrics.category_grids(result, *sides)
     ]
+    if tables and result.variants and result.category_changes:
+        tables.append(Sentence("The reference is measured against the baseline, and each variant against it.", "dim"))
     is_worse_in_one = any(findings.worse_categories_sentence(each, "") for each in (result, *result.variants))
     yield Section("Categories", Need.FIGURES if is_worse_in_one else Need.EXTRAS, tables)
 
@@ -158,13 +165,17 @@ def _checks_own_tables(evidence: Evidence, room: Room) -> Iterator[Section]:
         yield Section(table.title, Need.EXTRAS, [Table(metrics.fitted_summary(table, room.width))])
 
 
+def show_command(run_id: str, *flags: str) -> str:
+    return shlex.join(["punica-evals", "show", run_id, *flags])
+
+
 def groups_table(cases: CaseList, groups: Sequence[Group]) -> Table:
     """Each with its worst case as an example."""
     rows: list[list[Cell]] = []
     for group in groups:
         example = group.case_ids[0]
         name = group.name if group.by == "cause" else f"tagged {group.name}"
-        why = clip(cases.reason(example), _REASON_LENGTH)
+        why = clip(reason_for(cases.state, example, group.name) or cases.reason(example), _REASON_LENGTH)
         rows.append([name, f"{len(group.case_ids):,}", line(f"{example}: {why}", "dim")])
     return Table(Grid(["kind", "cases", "for example"], rows), links=[group.filter for group in groups])
 
@@ -181,7 +192,8 @@ def _kinds_of_failure(evidence: Evidence, room: Room) -> Iterator[Section]:
         return
     blocks: list[Block] = [groups_table(cases, groups[:_GROUPS])]
     if rest := groups[_GROUPS:]:
-        summary = f"and {count(len(rest), 'smaller group')}: `punica-evals show --groups` lists them all"
+        command = show_command(evidence.result.run_id, "--groups")
+        summary = Sentence(f"and {count(len(rest), 'smaller group')}", "dim", command)
         blocks.append(Folded(summary, lambda: [groups_table(cases, rest[: metrics.TABLE_ROWS])]))
     yield Section(f"Kinds of failure ({count(len(cases.failed()), 'case')})", Need.FIGURES, blocks)
 
@@ -202,8 +214,10 @@ def _regressed_blocks(result: SuiteResult, cases: CaseList | None, other: str, *
     blocks: list[Block] = [Table(Grid(["case", "score", "why"], rows), links=links)]
     if more := len(drops[LISTED:]):
         where = Filter((*scope, Term(Field.IS, Kind.REGRESSED)))
-        listing = "compare --json" if cases and cases.is_comparison else f"show --where {shlex.quote(str(where))}"
-        blocks.append(Sentence(f"and {more:,} more: `punica-evals {listing}` lists them all", "dim"))
+        command = show_command(result.run_id, "--where", str(where))
+        if cases and cases.is_comparison and cases.before:
+            command = shlex.join(["punica-evals", "compare", side_name(cases.before), side_name(cases.state), "--json"])
+        blocks.append(Sentence(f"and {more:,} more", "dim", command, where))
     return blocks
 
 
@@ -211,8 +225,7 @@ def _moved_cases(evidence: Evidence, room: Room) -> Iterator[Section]:
     result = evidence.result
     if drops := findings.regressions(result):
         blocks = _regressed_blocks(result, evidence.cases, evidence.other)
-        advice = None if evidence.is_comparison else findings.blame_advice(result)
-        yield Section(f"Regressed ({len(drops):,})", Need.CAUSES, [*blocks, *_sentences([advice], "strong")])
+        yield Section(f"Regressed ({len(drops):,})", Need.CAUSES, blocks)
     for title, ids in (("Fixed", [rise.case_id for rise in findings.fixes(result)]), ("Flaky", result.flaky)):
         if ids:
             yield Section(f"{title} ({len(ids):,})", Need.EXTRAS, [Sentence(some(ids, LISTED))])
@@ -238,9 +251,9 @@ def _variants(evidence: Evidence, room: Room) -> Iterator[Section]:
 
     names = board.metric_names()
     shown = names if room.whole else names[:_VARIANT_METRICS]
-    blocks = [*_sentences([result.recommendation], "strong"), *tables_of(shown)]
+    blocks = tables_of(shown)
     if rest := names[len(shown) :]:
-        blocks.append(Folded(f"They also differ on {some(rest, 3)}.", lambda: tables_of(rest)))
+        blocks.append(Folded(Sentence(f"They also differ on {some(rest, 3)}.", "dim"), lambda: tables_of(rest)))
     blocks.append(Table(board.run_grid(), spare=board.SPARE_OF_RUNS))
     yield Section("Variants, each against the suite's own target (the reference)", Need.FIGURES, blocks)
     for entry in board.entries:
@@ -296,6 +309,8 @@ class Headline:
     reasons: str
     # To be said before anything else.
     first: str | None
+    # What to do next: which variant to pick, or how to find what broke.
+    advice: Sequence[Sentence] = ()
 
 
 def headline(evidence: Evidence) -> Headline:
@@ -304,7 +319,10 @@ def headline(evidence: Evidence) -> Headline:
         sentence = findings.comparison_sentence(result)
         return Headline(*findings.comparison_word(result), sentence, sentence, first)
     word, colour = figures.verdict_word(result)
-    return Headline(word, colour, findings.verdict_sentence(result), findings.reason_sentence(result), first)
+    advice = [Sentence(result.recommendation, "strong")] if result.recommendation else []
+    if command := findings.blame_advice(result):
+        advice.append(Sentence("To find which change broke the cases", "strong", command))
+    return Headline(word, colour, findings.verdict_sentence(result), findings.reason_sentence(result), first, advice)
 
 
 def sections(evidence: Evidence, room: Room) -> Iterator[Section]:

@@ -46,9 +46,9 @@ def changes_text(changes: Sequence[Change], most_lines: int = 40, indent: str = 
 def block_text(block: Block, width: int | None, indent: str = _INDENT) -> Text:
     match block:
         case Sentence():
-            return plain(indent + block.text, _STYLES[block.tone])
+            return plain(indent + ": ".join(filter(None, [block.text, block.command])), _STYLES[block.tone])
         case Folded():
-            return line(indent + block.summary, "dim")
+            return block_text(block.summary, width, indent)
         case Changes():
             return changes_text(block.changes)
         case Table():
@@ -80,12 +80,13 @@ def suite_report(
     """`whole` lists every metric, where there are many."""
     evidence = evidence or Evidence(result)
     room = Room((width or _PIPE_WIDTH) - len(_INDENT), whole)
-    body = paragraphs([*(_section(section, width) for section in sections(evidence, room)), verdict_line(evidence)])
+    said = headline(evidence)
+    ending = lines(*(block_text(sentence, width, "") for sentence in said.advice), verdict_line(evidence))
+    body = paragraphs([*(_section(section, width) for section in sections(evidence, room)), ending])
     if not result.counts.calls:
         return body
-    first = headline(evidence).first
     title = heading(f"{result.name} ({result.id})" if result.name else result.id)
-    return lines(title, plain(first, "bold yellow") if first else None, body)
+    return lines(title, plain(said.first, "bold yellow") if said.first else None, body)
 
 
 def _total(result: RunResult) -> Text:

@@ -125,7 +125,7 @@ class CasesOnPage:
         return tag(
             "div.cases",
             tag("h3", "Cases, worst first"),
-            tag("p.note", f"{cut} `punica-evals show` prints them all.") if kept < total else None,
+            tag("p.note", f"{cut} For all of them: ", tag("code", "punica-evals show")) if kept < total else None,
             tag("div.help.dim", fold("What the filter takes", terms), hidden=""),
             tag("div.filter", search, clear, *buttons, tag("output.dim"), hidden=""),
             tag("div.list", *self._markup),

@@ -13,7 +13,7 @@ from punica_evals_tui.datatypes.results import Metric
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.metrics import BAR
 from punica_evals_tui.display.tables import Grid, Outline
-from punica_evals_tui.display.text import safe
+from punica_evals_tui.display.text import inert_markup, safe
 
 _LONG_CELL = 40
 _VOID_ELEMENTS = ("meta", "input", "img")
@@ -44,7 +44,7 @@ def _classes(style: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    return escape(safe(text), quote=False)
+    return inert_markup(escape(safe(text), quote=False))
 
 
 def join(children: Iterable[Child]) -> Html:
@@ -62,7 +62,8 @@ def tag(name: str, /, *children: Child, **attributes: str | None) -> Html:
     name, *classes = name.split(".")
     given = {"class": " ".join(filter(None, classes)) or None} | attributes
     pairs = "".join(f' {key.replace("_", "-")}="{escape(safe(v))}"' for key, v in given.items() if v is not None)
-    return Html(f"<{name}{pairs}>" if name in _VOID_ELEMENTS else f"<{name}{pairs}>{join(children)}</{name}>")
+    opening = f"<{name}{inert_markup(pairs)}>"
+    return Html(opening if name in _VOID_ELEMENTS else f"{opening}{join(children)}</{name}>")
 
 
 def page(title: str, script: str | None = None) -> tuple[str, str]:

@@ -25,12 +25,19 @@ def _legend(against: str | None) -> Html:
     return tag("p.legend", *(tag(f"span.{kind}", words) for kind, words in parts if words))
 
 
+def _sentence(sentence: Sentence, suite: str) -> Html:
+    if sentence.link:
+        return tag(_TONES[sentence.tone], tag("a", sentence.text, href=f"#{address(suite, where=sentence.link)}"))
+    command = [": ", tag("code", sentence.command)] if sentence.command else []
+    return tag(_TONES[sentence.tone], sentence.text, *command)
+
+
 def _block(block: Block, suite: str) -> Html:
     match block:
         case Sentence():
-            return tag(_TONES[block.tone], block.text)
+            return _sentence(block, suite)
         case Folded():
-            return fold(block.summary, *(_block(inner, suite) for inner in block.unfold()))
+            return fold(block.summary.text, *(_block(inner, suite) for inner in block.unfold()))
         case Changes():
             return tag("div.text.code", changes_text(block.changes, _CHANGED_LINES, ""))
         case Table():
@@ -44,6 +51,7 @@ def _summary(evidence: Evidence) -> Iterator[Child]:
     yield tag("h2", badge(said.word, said.colour), " ", result.name or result.id)
     yield tag("p.note", said.first) if said.first else None
     yield tag("p.reason", said.sentence)
+    yield from (_sentence(sentence, result.id) for sentence in said.advice)
     for section in sections(evidence, Room(_TABLE_WIDTH)):
         yield tag("h3", section.title) if section.title else None
         yield from (_block(block, result.id) for block in section.blocks)
