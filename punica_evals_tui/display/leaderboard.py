@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from punica_evals_tui.datatypes.errors import some
-from punica_evals_tui.datatypes.results import Latency, Metric, SuiteResult
+from punica_evals_tui.datatypes.metrics import Metric
+from punica_evals_tui.datatypes.results import Latency, SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.figures import NONE, number
 from punica_evals_tui.display.metrics import BAR, DELTA_INTERVAL, mean_cell, needs_attention, reference_name

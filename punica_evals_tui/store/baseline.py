@@ -204,7 +204,7 @@ def _read_entries(file: File, text: str) -> dict[str, Entry]:
     return suites
 
 
-def read_baselines(file: File | None, *, with_cases: bool = True) -> Baselines:
+def read_baselines(file: File | None) -> Baselines:
     if file is None or not file.path.exists():
         return Baselines(file)
     return Baselines(file, file.read_text(limits.DATA_FILE_BYTES))

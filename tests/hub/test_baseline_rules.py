@@ -60,10 +60,13 @@ def test_no_regression_alone_allows_no_failed_answer_until_there_is_a_baseline(p
     assert project.run().passed
 
 
-def test_nor_a_score_of_0(project, server):
+@pytest.mark.parametrize("also", [{}, {"maxWords": 5}])
+def test_nor_a_score_of_0(project, server, also):
     server.answer = "garbage"
     project.suite(
-        [case("a", reference="Paris")], engines=["similarity"], thresholds={"similarity.f1": GUARD["assert.pass"]}
+        [case("a", reference="Paris", **also)],
+        engines=["similarity", "assert"],
+        thresholds={"similarity.f1": GUARD["assert.pass"]},
     )
     assert not project.run().passed
     server.answer = "In Paris"

@@ -9,7 +9,7 @@ HALF = [*passing(1), case("bad", contains="never")]
 @pytest.mark.parametrize(
     ("bound", "passes", "said"),
     [
-        (0.5, True, "assert failed 1 of 2 answers"),
+        (0.5, True, "50% of answers pass, and 50% must"),
         (0, True, "every threshold is met"),
         (0.500001, False, "assert.pass 0.5 is below 0.500001"),
         ({"max": 0}, False, "assert.pass 0.5 is above 0"),

@@ -68,6 +68,8 @@ def test_the_draw_is_the_same_whatever_the_order_or_the_verdicts_and_grows_at_it
     [
         (20, 20, {"assert.pass": 0.9}, False),
         (20, 2, {"assert.pass": 0.9}, True),
+        (20, 20, {"assert.contains": 0.5}, False),
+        (20, 6, {"assert.contains": 0.5}, True),
         (20, 20, {}, False),
         (20, 1, {}, True),
         (20, 12, {"assert.pass": 0.3}, True),

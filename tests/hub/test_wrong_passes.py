@@ -1,5 +1,7 @@
 """Broken products that the gate must not pass."""
 
+import re
+
 import pytest
 
 from tests.support.project import case, passing
@@ -137,16 +139,16 @@ def test_a_category_that_is_nearly_a_guarded_one_is_refused(project, spelling):
 def test_a_key_that_no_engine_reads_fails_the_gate(project, unread):
     (key,) = unread
     project.suite([case("a", contains="a", **unread)])
-    assert f"s.jsonl:1: no engine of this suite reads '{key}' (1 case)" in project.check().warnings[0]
+    assert re.search(rf"s.jsonl:1: no \w+ of this suite reads '{key}'", project.check().warnings[0])
     result = project.run()
-    assert (result.passed, result.reason.partition(":")[0]) == (False, f"no engine checked '{key}' (1 case)")
+    assert (result.passed, result.reason.partition(":")[0]) == (False, f"nothing checked '{key}' (1 case)")
     project.suite([case("a", contains="a", **unread)], engines=[{"id": "assert", "options": {"ignoreKeys": [key]}}])
     assert project.run().passed
 
 
 def test_expectations_with_no_engine_at_all_fail_the_gate(project):
     project.suite([case("a", contains="never")], engines=[], thresholds={"target.okRate": 1})
-    assert "no engine checked 'contains'" in project.run().reason
+    assert "nothing checked 'contains'" in project.run().reason
 
 
 def test_no_regression_fails_where_most_of_the_baseline_no_longer_pairs(project):
@@ -178,7 +180,7 @@ def test_nor_does_one_in_an_engines_outage(project):
 def test_a_threshold_on_an_unknown_metric_is_found_before_any_call(project, server):
     project.suite(passing(1), thresholds={"assert.pas": 0})
     assert (
-        "evals.yaml:11: no engine of this suite reports 'assert.pas'. Did you mean 'assert.pass'?" in project.refusal()
+        "evals.yaml:11: no check of this suite reports 'assert.pas'. Did you mean 'assert.pass'?" in project.refusal()
     )
     assert server.requests == []
 

@@ -6,17 +6,8 @@ from dataclasses import dataclass, field
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import count, some
-from punica_evals_tui.datatypes.results import (
-    Counts,
-    EarlyStopResult,
-    Figures,
-    Latency,
-    Measurements,
-    Status,
-    Table,
-    ThresholdCheck,
-    Unguarded,
-)
+from punica_evals_tui.datatypes.metrics import Figures, ThresholdCheck
+from punica_evals_tui.datatypes.results import Counts, EarlyStopResult, Latency, Measurements, Status, Table, Unguarded
 from punica_evals_tui.datatypes.rules import Figure, Rules, Threshold
 from punica_evals_tui.datatypes.runs import RunHeader
 from punica_evals_tui.datatypes.samples import OK_RATE

@@ -58,6 +58,11 @@ class Allowances:
         overall = [declared[0].name] if declared and declared[0].name in metrics else metrics
         return max(self.by_any_threshold(overall, category), self._covering_verdicts(engine, category))
 
+    def zero_scores(self, scores: Mapping[str, float], category: str) -> Allowed:
+        """Where an engine gives no verdict, a score of 0 stands for a failed answer."""
+        zeros = (name for name, score in scores.items() if score == 0)
+        return max((self.low_score(name, 0, category) for name in zeros), default=Allowed.NO)
+
     def low_score(self, metric: str, score: float, category: str) -> Allowed:
         """By the thresholds that this score counts against: it is 0, or outside their bounds."""
         known = self._rules.declaration(metric)

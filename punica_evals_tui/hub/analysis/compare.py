@@ -7,18 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.results import (
-    CategoryChange,
-    Comparison,
-    Difference,
-    Direction,
-    Drop,
-    Figures,
-    Measurements,
-    Metric,
-    SuiteFacts,
-    ThresholdCheck,
-)
+from punica_evals_tui.datatypes.metrics import CategoryChange, Difference, Direction, Figures, Metric, ThresholdCheck
+from punica_evals_tui.datatypes.results import Comparison, Drop, Measurements, SuiteFacts
 from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.hub import changes

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import count, some
-from punica_evals_tui.datatypes.results import Metric, SuiteFacts, SuiteResult
+from punica_evals_tui.datatypes.metrics import Metric
+from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
 
 _FRACTIONS = ["half", "a third", "a quarter", "a fifth", "a sixth", "a seventh", "an eighth", "a ninth", "a tenth"]
 
@@ -26,13 +27,13 @@ def recommend(own: SuiteFacts, variants: Sequence[SuiteResult], *, own_passed: b
         return Recommendation("Nothing can be picked: the run did not finish.")
     lead = next((name for name, metric in own.metrics.items() if metric.engine and not metric.summary), None)
     if lead is None:
-        return Recommendation("Nothing can be picked: no engine scored the answers.")
+        return Recommendation("Nothing can be picked: no check scored the answers.")
     scored = [variant for variant in comparable if lead in variant.metrics and variant.metrics[lead].paired]
     scored.sort(key=lambda variant: _gain(variant.metrics[lead]), reverse=True)
     not_worse = [variant for variant in scored if variant.metrics[lead].change != "worse"]
     sound = [variant for variant in not_worse if not _harmed_categories(variant)]
     harmed = _about_harm([variant for variant in not_worse if _harmed_categories(variant)])
-    keep = f"Keep {_name(own)}" if own_passed else "None passes yet"
+    keep = f"Keep {_name(own)}" if own_passed else "Nothing can be picked yet"
 
     better = [variant for variant in sound if variant.metrics[lead].change == "better"]
     if best := next((variant for variant in better if variant.passed), None):

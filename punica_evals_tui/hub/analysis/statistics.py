@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from statistics import NormalDist
 
-from punica_evals_tui.datatypes.results import Direction
+from punica_evals_tui.datatypes.metrics import Direction
 from punica_evals_tui.datatypes.rules import close
 
 ALPHA = 0.05

@@ -254,26 +254,26 @@ class RunningTotals:
                 self.unguarded["cut_off"] += 1
             elif empty and not self.allowances.ok_rate_covers(category):
                 self.unguarded["empty"] += 1
-        elif all(verdict.passed is None for verdict in judging.values()):
+            return
+        if all(verdict.passed is None for verdict in judging.values()):
             self._account_for_scores(category, judging)
-        elif failing := [engine for engine, verdict in judging.items() if verdict.passed is False]:
-            is_whole = not (empty or cut_off)
-            allowed = {
-                engine: self.allowances.failed_answer(engine, judging[engine].scores, category, is_whole=is_whole)
-                for engine in failing
-            }
-            self.unexcused.update(engine for engine in failing if allowed[engine] is Allowed.NO)
-            self.unguarded["without_baseline"] += Allowed.WITH_BASELINE in allowed.values()
+        is_whole, allowed = not (empty or cut_off), []
+        for engine, verdict in judging.items():
+            if verdict.passed is False:
+                allowed.append(self.allowances.failed_answer(engine, verdict.scores, category, is_whole=is_whole))
+                if allowed[-1] is Allowed.NO:
+                    self.unexcused[engine] += 1
+            elif verdict.passed is None:
+                allowed.append(self.allowances.zero_scores(verdict.scores, category))
+        self.unguarded["without_baseline"] += Allowed.WITH_BASELINE in allowed
 
     def _account_for_scores(self, category: str, judging: Mapping[str, Verdict]) -> None:
-        """For an answer with scores and no verdict. There, a score of 0 is a failed answer."""
-        scores = {name: score for verdict in judging.values() for name, score in verdict.scores.items()}
+        """An answer with scores and no verdict is checked only by a threshold."""
+        scores = [name for verdict in judging.values() for name in verdict.scores]
         declared = self.setup.rules.declared
         summaries = [known.name for engine in judging for known in declared.get(engine, ()) if known.summary]
         if self.allowances.by_any_threshold([*scores, *summaries], category) is Allowed.NO:
             self.only_scored.update(judging.keys())
-        zeros = [self.allowances.low_score(name, 0, category) for name, score in scores.items() if score == 0]
-        self.unguarded["without_baseline"] += max(zeros, default=Allowed.NO) is Allowed.WITH_BASELINE
 
     def _add_engine_error(self, position: int, error: str) -> None:
         self.counts["engine_errors"] += 1

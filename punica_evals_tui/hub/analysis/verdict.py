@@ -4,17 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from punica_evals_tui.datatypes.errors import clip, count, nearest, some
-from punica_evals_tui.datatypes.results import (
-    Corrected,
-    Failure,
-    Judgement,
-    Latency,
-    Metric,
-    SuiteFacts,
-    SuiteResult,
-    ThresholdCheck,
-)
-from punica_evals_tui.datatypes.rules import Rules
+from punica_evals_tui.datatypes.metrics import Metric, ThresholdCheck
+from punica_evals_tui.datatypes.results import Corrected, Failure, Judgement, Latency, SuiteFacts, SuiteResult
+from punica_evals_tui.datatypes.rules import Rules, close
 from punica_evals_tui.datatypes.samples import OK_RATE, Sample
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.correction import corrected_rates
@@ -49,11 +41,11 @@ def verdict(facts: SuiteFacts, rules: Rules, people: Mapping[str | None, Peoples
     return gate.result(variants, recommend(facts, variants, own_passed=not gate.failures))
 
 
-def _beside(value: float, bound: float) -> str:
-    """As few digits as keep the value on its own side of the bound."""
+def _beside(value: float, *bounds: float) -> str:
+    """As few digits as keep the value on its own side of each bound."""
     for digits in range(2, 16):
         shown = round(value, digits)
-        if shown != bound and (shown < bound) == (value < bound):
+        if all(shown != bound and (shown < bound) == (value < bound) for bound in bounds):
             return f"{shown:.15g}"
     return repr(value)
 
@@ -225,8 +217,8 @@ class _Gate:
             yield Failure(rule="maxEngineErrors", text=self._engine_errors() + above)
         if unread := facts.unread_keys:
             keys = some(f"'{key}' ({count(cases, 'case')})" for key, cases in unread.items())
-            remedy = "add the engine that reads it, or list it in an engine's option ignoreKeys"
-            yield Failure(rule="unreadKeys", text=f"no engine checked {keys}: {remedy}")
+            remedy = "add the check that reads it to `engines`, or list it in a check's option ignoreKeys"
+            yield Failure(rule="unreadKeys", text=f"nothing checked {keys}: {remedy}")
 
     def _unexcused(self, engine: str, answers: int) -> str:
         overall = self._overall_metric(engine)
@@ -271,9 +263,13 @@ class _Gate:
         judged = said["pass"] + said["fail"]
         estimate = self._corrected.get(engine) or self._most_that_people_pass(judged)
         overall = self._overall_metric(engine)
-        bound = self._rules.threshold_of(overall)
-        if bound and bound.min is not None and bound.min <= 1:
-            needed, claim = bound.min, f"{bound.min:.0%} must (the min of {overall})"
+        bounds = {name: self._rules.threshold_of(name) for name in self._gated_metrics(engine)}
+        shares = {
+            name: bound.min for name, bound in bounds.items() if bound and bound.min is not None and bound.min <= 1
+        }
+        if shares:
+            name = overall if overall in shares else min(shares, key=shares.__getitem__)
+            needed, claim = shares[name], f"{shares[name]:.0%} must (the min of {name})"
         else:
             needed = said["pass"] / judged
             claim = f"{engine} passes {needed:.0%} (to allow that, set a min on {overall})"
@@ -321,11 +317,19 @@ class _Gate:
         if counts.at_max_turns:
             yield f"{count(counts.at_max_turns, 'conversation')} reached maxTurns before the simulated user was done"
         for engine, said in facts.verdicts.items():
-            if said["fail"] > facts.unexcused.get(engine, 0) and self._gated_metrics(engine):
-                allowed = "" if self.failures else ", which the thresholds allow"
-                yield f"{engine} failed {said['fail']:,} of {count(said['pass'] + said['fail'], 'answer')}{allowed}"
+            gated = [facts.metrics[name] for name in self._gated_metrics(engine)]
+            if said["fail"] > facts.unexcused.get(engine, 0) and gated and all(m.met is not False for m in gated):
+                yield self._allowed_failures(engine, said)
         if 0 < counts.engine_errors <= self._rules.max_engine_errors:
             yield self._engine_errors()
+
+    def _allowed_failures(self, engine: str, said: Mapping[str, int]) -> str:
+        name = self._overall_metric(engine)
+        metric, bound = self._facts.metrics.get(name), self._rules.threshold_of(name)
+        if metric and metric.pass_all and metric.mean is not None and bound and bound.min:
+            shown = f"{metric.mean:.15g}" if close(metric.mean, bound.min) else _beside(metric.mean, bound.min, 1)
+            return f"{_percent(float(shown))} of answers pass, and {_percent(bound.min)} must ({name})"
+        return f"the thresholds allow for the {count(said['fail'], 'answer')} that {engine} failed"
 
     def _people_notes(self) -> Iterator[str]:
         people = self._people

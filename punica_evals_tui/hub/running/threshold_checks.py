@@ -19,7 +19,7 @@ def threshold_problems(plan: Plan) -> Iterator[Problem]:
         place = plan.suite.locate(["thresholds", name])
         own = rules.declaration(name)
         if all_declare and not own and name != OK_RATE and not name.endswith("*"):
-            yield Problem(f"no engine of this suite reports '{name}'", suggest(name, (m.name for m in known)), place)
+            yield Problem(f"no check of this suite reports '{name}'", suggest(name, (m.name for m in known)), place)
         summaries = [m.name for m in known if m.summary and (m is own or name_fits(name, m.name))]
         if summaries and any(bound.no_regression or not bound.on_suite_mean for bound in rules.written_under(name)):
             message = (
