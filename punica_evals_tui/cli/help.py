@@ -5,7 +5,11 @@ import click
 # The everyday commands come first. A command that is not here is hidden, as git's own `git-merge` is.
 GROUPS: dict[str, dict[str, list[str]]] = {
     "Every day": {
-        "init": ["init --prompt prompts/support.md", "init --python src/bot.py:answer --cases questions.csv"],
+        "init": [
+            "init --prompt prompts/support.md",
+            "init --python app/bot.py:answer --cases questions.csv",
+            "init --url http://127.0.0.1:8000/chat --output answer",
+        ],
         "run": ["run", "run support --failed", "run --markdown report.md --html report.html"],
         "show": ["show --groups", "show --where 'is:regressed category:refunds' --limit 5"],
         "blame": ["blame support --max-calls 200"],
@@ -13,7 +17,11 @@ GROUPS: dict[str, dict[str, list[str]]] = {
         "baseline": ["baseline latest --suite support"],
     },
     "Build a suite": {
-        "import": ["import questions.csv --suite support", "import promptfooconfig.yaml"],
+        "import": [
+            "import questions.csv --dry-run",
+            "import log.jsonl --output reply --where lang=en",
+            "import promptfooconfig.yaml",
+        ],
         "check": ["check support"],
     },
     "Read results": {
@@ -49,7 +57,8 @@ def add_examples(command: click.Command) -> None:
     if examples:
         # Click keeps the lines of a paragraph that starts with \b.
         title = "Example:" if len(examples) == 1 else "Examples:"
-        command.epilog = "\n".join(["\b", title, *(f"  punica-evals {example}" for example in examples)])
+        listed = "\n".join(["\b", title, *(f"  punica-evals {example}" for example in examples)])
+        command.epilog = f"{listed}\n\n{command.epilog}" if command.epilog else listed
 
 
 class GroupedCommands(click.Group):

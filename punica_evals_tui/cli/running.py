@@ -30,7 +30,7 @@ def _execute(output: Output, action: str, subject: Any, flags: dict[str, Any]) -
 @options.execution
 @click.pass_obj
 def run(output: Output, /, suites: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Run suites, or all of them, and hold the gate."""
+    """Run suites, or all of them, and give the verdict. Exits 1 where one fails."""
     return _execute(output, "run", suites, flags)
 
 

@@ -7,7 +7,7 @@ from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.operations import Workbench, decisions_about
 from punica_evals_tui.operations.cases import CaseList
-from punica_evals_tui.operations.filters import Filter
+from punica_evals_tui.operations.filters import Field, Filter
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.workspace.suite import Suite
 
@@ -18,6 +18,8 @@ class Picker:
     def __init__(self, bench: Workbench, options: RunOptions) -> None:
         self._bench, self._options = bench, options
         self._where = Filter.parse(options.where) if options.where else None
+        if self._where and self._where.value_of(Field.BY):
+            raise bad("`by:` orders a list, and picks no case to run", "Leave it out, or name cases with --case.")
         # The suites whose gate failed though no case did, as on latency. --failed has nothing of theirs to run.
         self.failed_otherwise: list[SuiteResult] = []
 
