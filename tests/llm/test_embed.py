@@ -94,7 +94,7 @@ async def test_what_cannot_embed_is_bad_input(project, connect):
 
 async def test_the_local_model_agrees_with_sentence_transformers(project, connect):
     project.profile(provider="local", model=MINI)
-    texts = ["The shop is in Lisbon.", "Where is the store?", "", " Привет, 世界 🙂\n", "a long text " * 200]
+    texts = ["The shop is in Lisbon.", "Where is the store?", "", " Привет, 世界 🙂\n", "a long text " * 80]
     embedder = connect(Embeddings)
     (answer,) = await together(embedder, texts)
 
@@ -102,4 +102,11 @@ async def test_the_local_model_agrees_with_sentence_transformers(project, connec
 
     expected = SentenceTransformer(MINI, device="cpu").encode(texts)
     assert abs(expected - answer["embeddings"]).max() < 1e-5
-    assert "first 256 tokens" in embedder.warnings[0]
+
+
+async def test_the_local_model_reads_the_end_of_a_text_past_its_length(project, connect):
+    project.profile(provider="local", model=MINI)
+    right = "The shop in Lisbon opens at nine and closes at six. " * 25
+    spoilt = right + "Quantum frogs juggle purple tractors. " * 100
+    (answer,) = await together(connect(Embeddings), [right, spoilt])
+    assert sum(one * other for one, other in zip(*answer["embeddings"], strict=True)) < 0.7

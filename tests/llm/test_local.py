@@ -1,6 +1,6 @@
 """The real model. Its exact words are never asserted."""
 
-from punica_evals_tui.gateway import extras
+from punica_evals_tui.gateway import installed
 from punica_evals_tui.llm.providers import local
 from tests.support.project import passing
 
@@ -38,7 +38,7 @@ def test_a_folder_without_a_model_stops_the_run_with_the_reason(project):
 
 
 def test_a_missing_extra_gets_the_exact_command(project, monkeypatch):
-    monkeypatch.setattr(extras, "find_spec", lambda name: name == "pip")
+    monkeypatch.setattr(installed, "find_spec", lambda name: name == "pip")
     project.profile(provider="local")
     project.suite(passing(1))
-    assert "-m pip install 'tokenizers" in project.refusal()
+    assert "-m pip install 'pillow" in project.refusal()

@@ -48,9 +48,9 @@ def test_a_classs_settings_reach_the_request(project, server, settings, sent):
 
 def test_a_conversation_keeps_its_own_system_prompt(project, server):
     own = [{"role": "system", "content": "Mine."}, {"role": "user", "content": "q"}]
-    project.suite([case("a", own)])
+    project.suite([case("a", own), case("b", "plain")])
     project.run()
-    assert server.requests[0].body["messages"] == own
+    assert own in [request.body["messages"] for request in server.requests]
 
 
 @pytest.mark.parametrize(("name", "expected"), [("other", (1, "big")), ("big", (1, "big")), ("new", (0, "new"))])

@@ -56,19 +56,36 @@ class Encoder:
         self._model = local_files.load_weights(AutoModel, source, notify).float()
         reading = _config(source, "sentence_bert_config.json")
         positions = getattr(self._model.config, "max_position_embeddings", None) or _PASS_TOKENS
-        self.most_tokens: int = reading.get("max_seq_length") or min(self._tokenizer.model_max_length, positions)
+        self._most_tokens: int = reading.get("max_seq_length") or min(self._tokenizer.model_max_length, positions)
         self._lowers = bool(reading.get("do_lower_case"))
         prompts = _config(source, "config_sentence_transformers.json")
         self._prefix = (prompts.get("prompts") or {}).get(prompts.get("default_prompt_name"), "")
 
-    def encode(self, texts: list[str]) -> tuple[list["array[float]"], list[int]]:
-        """Each text's vector, and how many of its tokens the model read."""
+    def encode(self, texts: list[str]) -> tuple[list["array[float]"], int]:
+        """Each text's vector, and how many tokens the model read.
+
+        A text past the model's length is read in pieces, and gets the mean of their vectors, weighted by length.
+        """
         import torch
 
         texts = [(self._prefix + text).strip() for text in texts]
         texts = [text.lower() for text in texts] if self._lowers else texts
-        rows = self._tokenizer(texts, truncation=True, max_length=self.most_tokens)["input_ids"]
-        # Texts of like length go together, so that little is padding.
+        pieces = self._tokenizer(texts, truncation=True, max_length=self._most_tokens, return_overflowing_tokens=True)
+        rows = pieces["input_ids"]
+        sums = torch.zeros(len(texts), self._model.config.hidden_size)
+        lengths = torch.zeros(len(texts), 1)
+        for text, row, vector in zip(pieces["overflow_to_sample_mapping"], rows, self._vectors(rows), strict=True):
+            sums[text] += len(row) * torch.tensor(vector)
+            lengths[text] += len(row)
+        means = sums / lengths
+        if self._normalises:
+            means = torch.nn.functional.normalize(means, dim=1)
+        return [array("d", vector) for vector in means.tolist()], sum(map(len, rows))
+
+    def _vectors(self, rows: list[list[int]]) -> list[list[float]]:
+        import torch
+
+        # Rows of like length go together, so that little is padding.
         order = sorted(range(len(rows)), key=lambda index: -len(rows[index]))
         vectors: dict[int, list[float]] = {}
         with torch.inference_mode():
@@ -78,9 +95,8 @@ class Encoder:
                 padded = self._tokenizer.pad({"input_ids": [rows[index] for index in chosen]}, padding_side="right")
                 inputs = {name: torch.tensor(value, device=self._model.device) for name, value in padded.items()}
                 pooled = self._pool(self._model(**inputs).last_hidden_state, inputs["attention_mask"])
-                pooled = torch.nn.functional.normalize(pooled, dim=1) if self._normalises else pooled
                 vectors.update(zip(chosen, pooled.tolist(), strict=True))
-        return [array("d", vectors[index]) for index in range(len(rows))], list(map(len, rows))
+        return [vectors[index] for index in range(len(rows))]
 
     def _pool(self, states: Any, mask: Any) -> Any:
         if self._pooling == "cls":
@@ -117,10 +133,8 @@ class LocalEmbedder(Embedder):
 
     async def embed(self, texts: list[str]) -> Embedded:
         encoder = await self._loaded()
-        vectors, lengths = await in_thread(lambda: encoder.encode(texts))
-        if max(lengths) >= encoder.most_tokens:
-            self.warn(f"{self.profile.model} read only the first {encoder.most_tokens:,} tokens of some texts")
-        return Embedded(vectors, Tokens(sum(lengths), 0))
+        vectors, tokens = await in_thread(lambda: encoder.encode(texts))
+        return Embedded(vectors, Tokens(tokens, 0))
 
     async def close(self) -> None:
         if self._encoder:

@@ -11,7 +11,7 @@ from typing import Any
 
 from punica_evals_tui.datatypes.errors import Place
 from punica_evals_tui.gateway.endpoint import CallError
-from punica_evals_tui.gateway.extras import require_extra
+from punica_evals_tui.gateway.installed import require_extra
 from punica_evals_tui.workspace.profiles import Profile
 
 Notify = Callable[[str], None]
