@@ -14,7 +14,7 @@ from textual.widget import Widget
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.display.text import plain
-from punica_evals_tui.operations.cases import Answer
+from punica_evals_tui.operations.answers import Answer
 from punica_evals_tui.operations.filters import FILTER_HINT
 from punica_evals_tui.panel.input_loop import REACTION_SECONDS
 from punica_evals_tui.panel.inspection import Inspection

@@ -183,12 +183,21 @@ class InputLoop(App[None], inherit_bindings=False):
     def redraw(self) -> None:
         if self.screen_stack and (screen := self.top).is_mounted:
             with self.reporting():
-                screen.redraw()
+                for visible in self._visible_screens():
+                    visible.redraw()
             screen.message_line.set_class(self.message_is_error, "-error")
             screen.message_line.show(plain(self.message))
             wanted = screen.cursor if screen.cursor and screen.cursor.can_focus else None
             if screen.focused is not wanted:
                 screen.set_focus(wanted, scroll_visible=False)
+
+    def _visible_screens(self) -> Iterator[KeyedScreen]:
+        """The place on top, and the dialogs over it."""
+        for screen in reversed(self.screen_stack):
+            assert isinstance(screen, KeyedScreen)
+            yield screen
+            if not screen.IS_DIALOG:
+                return
 
     async def until(self, condition: Callable[[], object], seconds: float = 2.0) -> bool:
         """Let the screen work until a condition holds. No key is handled meanwhile."""

@@ -2,8 +2,10 @@
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.results import SuiteResult
-from punica_evals_tui.operations.cases import Answer, CaseList, TrialOutcome, trial_outcome
+from punica_evals_tui.operations.answers import Answer
+from punica_evals_tui.operations.cases import CaseList
 from punica_evals_tui.operations.suite_state import SuiteState
+from punica_evals_tui.operations.trials import TrialOutcome, trial_outcome
 from punica_evals_tui.panel.session import Session
 
 

@@ -11,7 +11,7 @@ from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.runs import Approval
 from punica_evals_tui.display.text import line, lines
-from punica_evals_tui.operations.cases import Answer, answers_to
+from punica_evals_tui.operations.answers import Answer, answers_to
 from punica_evals_tui.operations.filters import Field, Filter, Kind, Term
 from punica_evals_tui.operations.people import rows_for
 from punica_evals_tui.operations.suite_state import Row

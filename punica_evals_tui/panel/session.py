@@ -19,7 +19,7 @@ from textual import work
 from textual.message import Message
 from textual.reactive import var
 
-from punica_evals_tui.datatypes.blame import Blame
+from punica_evals_tui.datatypes.blame import Blame, BlamedChange
 from punica_evals_tui.datatypes.errors import Problem, bad
 from punica_evals_tui.datatypes.events import Event
 from punica_evals_tui.datatypes.results import SuiteResult
@@ -57,6 +57,8 @@ class Write:
     # Such as "passed returns".
     done: str
     undo: Callable[[], object]
+    # The change that it reverted, if that is what it did.
+    reverts: BlamedChange | None = None
 
 
 @dataclass
@@ -163,13 +165,13 @@ class Session(InputLoop):
     def watch_version(self) -> None:
         self.call_next(self.redraw)
 
-    def wrote(self, done: str, undo: Callable[[], object], style: str = "") -> None:
-        self.writes.append(Write(done, undo))
-        self.last_step = line(shorten(done, 36), style) + line(" · ", "dim") + hint("u undoes")
+    def wrote(self, write: Write, style: str = "") -> None:
+        self.writes.append(write)
+        self.last_step = line(shorten(write.done, 36), style) + line(" · ", "dim") + hint("u undoes")
 
-    def wrote_files(self, done: str, edits: Sequence[FileEdit]) -> None:
+    def wrote_files(self, done: str, edits: Sequence[FileEdit], reverts: BlamedChange | None = None) -> None:
         if edits:
-            self.wrote(done, partial(self._undo_files, edits))
+            self.wrote(Write(done, partial(self._undo_files, edits), reverts))
         self.reload()
 
     def _undo_files(self, edits: Sequence[FileEdit]) -> None:

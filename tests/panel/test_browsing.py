@@ -207,7 +207,9 @@ async def test_an_answer_of_megabytes_is_cut_on_screen_and_an_image_is_only_name
     project.suite([case("long", question)], target="t")
     await run_async(root=project.root)
     async with panel_on(project, (80, 24)) as panel:
+        await panel.shows("1 of 2")
         await panel.press("j")
+        assert "image_url" not in panel.text
         assert "image/png" in panel.text and "AAAA" not in panel.text
         await panel.press("z", "G")
         await panel.shows("2,700,000 more characters")

@@ -11,6 +11,8 @@ from textual import events
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel.app import EvalsApp
 
+PATIENCE_SECONDS = 60
+
 
 def key_event(name):
     return events.Key(name, name) if len(name) == 1 else events.Key(name, " " if name == "space" else None)
@@ -79,7 +81,7 @@ class Panel:
         await self.send(*(click_event(row.index(words), y, button) for _ in range(times)))
 
     async def until(self, condition):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while not condition():
             assert time.monotonic() < deadline and self.app._exception is None, self.app._exception or self.text
             await asyncio.sleep(0.02)

@@ -19,7 +19,7 @@ from punica_evals_tui.panel.actions.selection import Keys
 from punica_evals_tui.panel.dialogs.basic import Ask, Confirm, Question
 from punica_evals_tui.panel.keys import key
 from punica_evals_tui.panel.pages.runs import run_name
-from punica_evals_tui.panel.session import EVALS_FILE
+from punica_evals_tui.panel.session import EVALS_FILE, Write
 
 _GOTO_FLAG = {"code", "code-insiders", "codium", "cursor", "windsurf"}
 _PATH_COLON_LINE = {"subl", "zed", "hx", "helix"}
@@ -115,7 +115,7 @@ class Editing(Keys):
             self.panel.reload()
 
         put(label)
-        self.panel.wrote(f'labelled the run "{label}"', partial(put, before))
+        self.panel.wrote(Write(f'labelled the run "{label}"', partial(put, before)))
 
     @key("b", "Make this run the baseline", when=lambda keys: keys.on_finished_run() and not keys.on_answers())
     def make_baseline(self) -> None:

@@ -5,9 +5,10 @@ from functools import partial
 from rich.console import RenderableType
 from rich.text import Text
 
-from punica_evals_tui.display import past
+from punica_evals_tui.display.evidence import Evidence
 from punica_evals_tui.display.layout import spaced
 from punica_evals_tui.display.people import agreement_report
+from punica_evals_tui.display.reports import terminal
 from punica_evals_tui.operations.people import peoples_agreement
 from punica_evals_tui.panel.actions.editing import Editing
 from punica_evals_tui.panel.actions.selection import Keys
@@ -73,12 +74,7 @@ class Going(Keys):
 
 
 def _report(inspection: Inspection, width: int) -> RenderableType:
-    from punica_evals_tui.display.evidence import Evidence
-    from punica_evals_tui.display.reports import terminal
-
     cases, result = inspection.cases, inspection.result
     if cases is None or result is None:
         return Text("This run is no longer here.", "dim")
-    if cases.is_comparison and cases.before:
-        return past.comparison(cases.before, cases.state, result, width)
     return terminal.suite_report(result, width, Evidence.of(cases, result), whole=True)

@@ -19,6 +19,7 @@ from punica_evals_tui.panel.dialogs.new_case import NewCaseForm
 from punica_evals_tui.panel.input_loop import REPORTED
 from punica_evals_tui.panel.keys import key
 from punica_evals_tui.panel.pages.rows import question_line
+from punica_evals_tui.panel.session import Write
 
 _NAME_WIDTH = 24
 
@@ -70,7 +71,7 @@ class Reviewing(Keys):
             follow()
             self.browser.select(item, answer.key if answer else None)
 
-        self.panel.wrote(done, take_back, style)
+        self.panel.wrote(Write(done, take_back), style)
         follow()
 
     @key("u", "Undo the last write", short="Undo", when=lambda keys: keys.panel.writes)

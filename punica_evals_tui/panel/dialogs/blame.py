@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from punica_evals_tui.datatypes.blame import Blame, BlamedChange
-from punica_evals_tui.datatypes.errors import bad, count
+from punica_evals_tui.datatypes.errors import bad, clip, count
 from punica_evals_tui.display.blame import change_lines
 from punica_evals_tui.display.text import line, lines, plain
 from punica_evals_tui.operations.filters import Field, Term
@@ -26,8 +26,7 @@ class BlamedChanges(Dialog):
         super().__init__(f"What broke {blame.suite}?", "Enter lists its cases · X reverts it · Esc closes")
         self._blame, self._show = blame, show
         self._changes = sorted(blame.changes, key=lambda change: (-len(change.broke), not change.suspect))
-        self._reverted: list[BlamedChange] = []
-        self._list = Options([self._entry(change) for change in self._changes], lambda: None)
+        self._list = Options([], lambda: None)
 
     @property
     def cursor(self) -> Options:
@@ -39,17 +38,27 @@ class BlamedChanges(Dialog):
         bisect = plain(f"To find the commit: {blame.bisect}") if blame.bisect else None
         yield Label(lines(plain(f"{blame.reason} ({count(blame.calls, 'call')}){stopped}"), bisect), id="finding")
         yield self._list
+        self._list_changes()
+
+    def _is_reverted(self, change: BlamedChange) -> bool:
+        return any(write.reverts is change for write in self.panel.writes)
+
+    def _still_guilty(self) -> list[int]:
+        return [at for at, change in enumerate(self._changes) if change.broke and not self._is_reverted(change)]
+
+    def _list_changes(self) -> None:
+        self._list.show([self._entry(change) for change in self._changes], min(self._still_guilty(), default=0))
 
     def _entry(self, change: BlamedChange) -> Text:
         place = line(change.field if change.line is None else f"{change.field}, line {change.line}", "bold")
-        if change in self._reverted:
+        if self._is_reverted(change):
             said = Text("reverted", "bold green")
         elif change.broke:
             said = Text(f"broke {count(len(change.broke), 'case')}", "bold red")
         elif change.suspect or not change.can_undo:
             said = Text("a suspect" if change.suspect else "not tried, as it can't be undone", "yellow")
         else:
-            said = Text("not to blame", "dim")
+            said = Text()
         return lines(place + "  " + said, *change_lines(change).split()[:4])
 
     @property
@@ -68,17 +77,17 @@ class BlamedChanges(Dialog):
     def ask_to_revert(self) -> None:
         from punica_evals_tui.operations.editing import revert_edit
 
+        if self._is_reverted(self._selected):
+            raise bad("That change is reverted already")
         edit = revert_edit(self.panel.results.bench, self._blame, self._selected)
         revert = partial(self._revert, self._selected, edit)
         self.panel.open(Confirm(f"Make this edit in {edit.file.path.name}?", _diff(edit), "makes it", revert))
 
     def _revert(self, change: BlamedChange, edit: FileEdit) -> None:
         write_all(self.panel.results.root, [edit])
-        self.panel.wrote_files(f"reverted {change.field}", [edit])
-        self._reverted.append(change)
-        guilty = [at for at, one in enumerate(self._changes) if one.broke and one not in self._reverted]
-        if guilty:
-            self._list.show([self._entry(one) for one in self._changes], guilty[0])
+        self.panel.wrote_files(f"reverted {change.field}", [edit], change)
+        if self._still_guilty():
+            self._list_changes()
         else:
             self.cancel()
             self.panel.tell("Reverted. f tries the broken cases again, and u undoes the edit.")
@@ -88,4 +97,5 @@ def _diff(edit: FileEdit) -> Text:
     before, after = (edit.file.decode(data or b"").splitlines() for data in (edit.before, edit.after))
     rows = list(difflib.unified_diff(before, after, n=1, lineterm=""))[3:]  # without the heading
     styles = {"-": "red", "+": "green"}
-    return lines(line(edit.file.name, "bold"), *(plain(f"{r[0]} {r[1:]}", styles.get(r[0], "dim")) for r in rows))
+    shown = (plain(row, styles[row[0]]) if row[0] in styles else line(clip(row, 72), "dim") for row in rows)
+    return lines(line(edit.file.name, "bold"), *shown)

@@ -24,7 +24,8 @@ from punica_evals_tui.display.timeline import (
     is_conversation,
     timeline,
 )
-from punica_evals_tui.operations.cases import REFERENCE, Answer, Side, answers_to
+from punica_evals_tui.operations.answers import Answer, answers_to
+from punica_evals_tui.operations.cases import REFERENCE, Side
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages.runs import run_name
 from punica_evals_tui.panel.widgets.parts import hint

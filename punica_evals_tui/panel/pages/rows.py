@@ -9,11 +9,11 @@ from rich.text import Text
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.jsontext import as_text
-from punica_evals_tui.datatypes.messages import is_message_list
+from punica_evals_tui.datatypes.messages import Message, is_message_list
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.display import figures, findings
-from punica_evals_tui.display.answers import preview
+from punica_evals_tui.display.answers import content, preview
 from punica_evals_tui.display.text import ends, fitted, line, shorten
 from punica_evals_tui.operations.cases import REFERENCE, CaseList
 from punica_evals_tui.operations.filters import Field, Filter, Kind, Term
@@ -30,7 +30,7 @@ _CALLS_NAMED = 12
 def question_line(case: Case) -> str:
     """Of a conversation, the last message; of variables, their values."""
     if is_message_list(case.input):
-        return preview(case.input[-1].get("content"))
+        return preview(content(Message.from_json(case.input[-1])))
     if isinstance(case.input, dict) and case.input:
         return " · ".join(map(preview, islice(case.input.values(), 6)))
     return preview(case.input)

@@ -7,8 +7,9 @@ from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.metrics import change_cell
 from punica_evals_tui.display.text import fitted, line, lines, plain, shorten
-from punica_evals_tui.operations.cases import CaseList, TrialOutcome
+from punica_evals_tui.operations.cases import CaseList
 from punica_evals_tui.operations.suite_state import SuiteState
+from punica_evals_tui.operations.trials import TrialOutcome
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages.rows import variant_columns
 from punica_evals_tui.panel.session import Session

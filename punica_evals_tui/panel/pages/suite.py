@@ -32,7 +32,7 @@ from punica_evals_tui.panel.widgets.parts import hint
 _ROOMY_FROM = 30
 _TREND_RUNS = 8
 _LONGEST_NAME = 28
-_BAR = " "
+_BAR = "Likely range"
 # Left out in this order where the table is too wide.
 _SPARE_COLUMNS = ("95% interval", _BAR, "Trend", "Baseline")
 _LEGEND = "● mean  ━ 95% interval  ◇ baseline  ◆ both  │ threshold"
