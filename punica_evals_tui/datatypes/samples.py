@@ -170,10 +170,6 @@ class Sample:
     def error(self) -> str | None:
         return self.trace.error
 
-    @property
-    def has_output(self) -> bool:
-        return self.trace.error is None and (bool(self.trace.tool_calls) or not is_empty(self.trace.output))
-
     def answers(self, case: Case) -> bool:
         """False for a failed call or an empty answer."""
         trace = self.trace
@@ -211,10 +207,3 @@ class Sample:
         if broken:
             return "error"
         return "missing" if len(self.verdicts) < len(setup.engines) else mark
-
-
-def conversation(trace: Trace, target: JsonObject, question: Json) -> tuple[Message, ...]:
-    """Replaced by Trace.with_conversation."""
-    if target.get("kind") != "instructionClass":
-        return trace.messages
-    return trace.with_conversation(text_or_none(target.get("systemPrompt")), question).messages

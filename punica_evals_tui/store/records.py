@@ -141,15 +141,6 @@ class SuiteRecord:
         sql = f"SELECT number, mark, answer_hash FROM scores WHERE {_ONE_CASE} AND number <= ? ORDER BY number"
         return self._of_case(sql, case_id, variant, self.setup.samples)
 
-    def marks_by_case(self, variant: str | None = None) -> dict[str, str]:
-        """The first letter of each sample's mark, in no order, for every case that has samples."""
-        sql = (
-            "SELECT case_id, group_concat(substr(mark, 1, 1), '') FROM scores"
-            " WHERE suite = ? AND variant = ? AND number <= ? GROUP BY case_id"
-        )
-        found = self.run.query(sql, (self.index, cell(variant or ""), self.setup.samples))
-        return {text(case_id): letters for case_id, letters in found}
-
     def has_answers(self, variant: str | None = None) -> bool:
         sql = "SELECT 1 FROM scores WHERE suite = ? AND variant = ? AND answer_hash NOT NULL LIMIT 1"
         return bool(self.run.query(sql, (self.index, cell(variant or ""))))

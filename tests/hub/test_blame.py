@@ -100,7 +100,11 @@ def test_each_added_removed_or_edited_line_is_a_change():
 @pytest.mark.parametrize(
     ("before", "after", "changes"),
     [
-        ("Be brief. It takes 5.5 days. Smile!\n", "Be brief. Smile! Sign.\n", [("It takes 5.5 days.", None), (None, "Sign.")]),
+        (
+            "Be brief. It takes 5.5 days. Smile!\n",
+            "Be brief. Smile! Sign.\n",
+            [("It takes 5.5 days.", None), (None, "Sign.")],
+        ),
         ("请简短。退款需五天。", "请简短。", [("退款需五天。", None)]),
     ],
 )
@@ -127,7 +131,12 @@ def random_template(chance, depth=0):
             rows += ["{% for x in xs %}", *random_template(chance, depth + 1), "{% endfor %}"]
         else:
             otherwise = ["{% else %}", *random_template(chance, depth + 1)] if kind == "else" else []
-            rows += [f"{{% if v{chance.randint(1, 2)} %}}", *random_template(chance, depth + 1), *otherwise, "{%- endif %}"]
+            rows += [
+                f"{{% if v{chance.randint(1, 2)} %}}",
+                *random_template(chance, depth + 1),
+                *otherwise,
+                "{%- endif %}",
+            ]
     return rows
 
 
@@ -168,7 +177,9 @@ def test_the_command_prints_the_diff_and_json(spoiled):
     printed = spoiled.json("blame", "s", "--limit", 2)
     assert (printed["version"], printed["suite"], printed["cause"]) == (1, "s", "changes")
     assert [len(change["broke"]) for change in printed["changes"]] == [0, 2, 0, 0]
-    assert printed["changes"][1].items() >= {"field": "systemPrompt", "from": "Refunds take 5 days.", "to": None}.items()
+    assert (
+        printed["changes"][1].items() >= {"field": "systemPrompt", "from": "Refunds take 5 days.", "to": None}.items()
+    )
 
 
 @pytest.mark.parametrize("limit", [{"max_calls": 7}, {"max_cost": 0.139}], ids=str)
@@ -231,7 +242,12 @@ def tool(description):
         ({"temperature": 0}, {"temperature": 1.5}, "temperature", lambda body: body["temperature"] == 0),
         ({}, {"maxTokens": 9}, "maxTokens", lambda body: 9 not in body.values()),
         ({}, {"expertModelId": "cheap"}, "model", lambda body: body["model"] == "m"),
-        ({"tools": [tool("Orders.")]}, {"tools": [tool("Stuff.")]}, "tools.look_up", lambda body: "Orders." in str(body)),
+        (
+            {"tools": [tool("Orders.")]},
+            {"tools": [tool("Stuff.")]},
+            "tools.look_up",
+            lambda body: "Orders." in str(body),
+        ),
         ({"tools": [tool("Orders.")]}, {}, "tools.look_up", lambda body: "tools" in body),
     ],
 )
@@ -293,7 +309,8 @@ def test_code_is_named_with_the_command_that_would_find_the_commit(project):
     bad = project.run().commit
     found = blame(project)
     assert found.cause == "code"
-    assert [(change.field, change.can_undo) for change in found.changes][0] == ("code", False)
+    assert found.changes[0].field == "code"
+    assert not found.changes[0].can_undo
     assert found.bisect.startswith(f"git bisect start {bad} {good} && git bisect run punica-evals run s --case=c")
     project.capability("bot", "def f(question): return 'mended: ok'")
     assert "Run it again first" in project.refusal(lambda: blame(project))
@@ -313,8 +330,16 @@ def test_a_reverted_line_keeps_every_other_byte_and_can_be_undone(spoiled):
 @pytest.mark.parametrize(
     ("name", "template", "target"),
     [
-        ("m.json", '[\n {"role": "system",  "content": "%s"},\n {"role":"user", "content":"{{ input }}"}]', "messagesFile"),
-        ("m.yaml", "# ours\n- role: system\n  content: %s  # why\n- {role: user, content: '{{ input }}'}\n", "messagesFile"),
+        (
+            "m.json",
+            '[\n {"role": "system",  "content": "%s"},\n {"role":"user", "content":"{{ input }}"}]',
+            "messagesFile",
+        ),
+        (
+            "m.yaml",
+            "# ours\n- role: system\n  content: %s  # why\n- {role: user, content: '{{ input }}'}\n",
+            "messagesFile",
+        ),
         (".punica/instruction-classes/c.ic.yaml", "id: c  # ours\nsystemPrompt: |\n  %s\n\n# end\n", None),
     ],
 )

@@ -36,6 +36,24 @@ def test_failed_with_nothing_failing_says_so_and_passes(project, server):
     assert (punica_evals_tui.run(root=project.root, failed=True).exit_code, len(server.requests)) == (0, 2)
 
 
+def test_failed_says_why_where_the_gate_failed_on_no_case(project, server):
+    server.answer = say("ok", delay=0.05)
+    project.suite(passing(2), maxP95LatencyMs=1)
+    project.run()
+    assert "maxP95LatencyMs" in project.cli("run", "--failed", code=1).stdout
+    assert len(server.requests) == 2
+
+
+def test_failed_runs_the_failures_of_a_run_that_stopped_early(project, server):
+    project.profile(concurrency=1)
+    project.suite(passing(60), thresholds={"assert.pass": 0.9})
+    project.run()
+    server.answer = "no"
+    stopped = project.run(stop_early=True)
+    assert stopped.status == "stoppedEarly"
+    assert project.run(failed=True).counts.cases == stopped.counts.answered
+
+
 def test_reuse_asks_only_what_changed(project, server):
     project.profile(price={"input": 1000, "output": 2000})
     project.suite(passing(5))

@@ -5,7 +5,7 @@ from tests.support.server import say
 
 
 def run_all(project):
-    return punica_evals_tui.run(root=project.root)
+    return punica_evals_tui.run(root=project.root, update_baseline=True)
 
 
 def test_suites_run_together_within_the_servers_limit(project, server):

@@ -82,3 +82,31 @@ def test_a_server_in_trouble_costs_a_warning_and_never_the_verdict(project, make
     assert result.passed
     assert "mlflow" in result.warnings[0].lower()
     assert all(request.headers["authorization"] == "Bearer tracker-token" for request in tracker.requests)
+
+
+@pytest.fixture
+def tracker(make_server, monkeypatch):
+    tracker = make_server()
+    tracker.answer = Reply({"experiment": {"experiment_id": "1"}, "run": {"info": {"run_id": "r"}}})
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracker.origin)
+    return tracker
+
+
+@pytest.mark.parametrize(("name", "value"), [("MLFLOW_TRACKING_AWS_SIGV4", "True"), ("MLFLOW_TRACKING_AUTH", "oidc")])
+def test_a_way_to_sign_in_that_we_lack_is_named_and_nothing_is_sent(project, tracker, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    project.suite(passing(1))
+    assert f"not mirrored to MLflow: {name}" in project.run().warnings[0]
+    assert tracker.requests == []
+
+
+def test_a_prompt_that_git_ignores_is_mirrored_only_as_a_hash(project, tracker):
+    project.write(".gitignore", "private.md\n")
+    project.suite(passing(1), target={"model": "main", "systemPromptFile": "private.md"})
+    project.commit()
+    for text in ("The margin is 40%.", "The margin is 45%."):
+        project.write("private.md", text)
+        assert project.run().warnings == []
+    sent = str([request.body for request in tracker.requests])
+    assert "$hash" in sent
+    assert "margin" not in sent

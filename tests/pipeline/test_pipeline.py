@@ -50,6 +50,19 @@ def test_a_gate_that_does_not_say_pass_has_not_passed(project, flow, answer):
     assert [stage["status"] for stage in project.json("pipeline", code=1)["stages"]] == ["failed", "notRun"]
 
 
+def test_a_stage_with_no_kind_that_says_pass_false_stops_it_unless_it_is_a_step(project, flow):
+    project.capability("review", "def f(p): return {'pass': False}")
+    review, ship = {"id": "review", "capability": "review"}, SHIP | {"input": {}}
+    flow(review, ship)
+    assert "kind: step" in project.cli("pipeline", code=1).stdout
+    flow(review | {"type": "gate"}, ship)
+    assert "Write `kind: gate`" in project.cli("pipeline", code=2).stderr
+    assert not shipped(project)
+    flow(review | {"kind": "step"}, ship)
+    project.cli("pipeline")
+    assert shipped(project)
+
+
 def test_stages_that_cannot_run_are_named_before_any_starts(project, server, flow):
     flow(GATE, {"id": "train", "kind": "pipeline"}, {"id": "deploy", "capability": "mlops.deploy"}, SHIP)
     said = project.cli("pipeline", code=2).stderr

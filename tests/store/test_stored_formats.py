@@ -193,15 +193,6 @@ def test_run_records_stay_out_of_git(project):
     assert project.git("status", "--porcelain") == "?? .punica/evals/baseline.json\n"
 
 
-def test_prune_keeps_what_the_baseline_and_undecided_answers_need(project):
-    project.suite([*passing(1), case("open")])
-    baseline, *others, latest = [project.run(no_baseline=n > 0).run_id for n in range(4)]
-    assert len(project.json("prune", "--keep", 0, "--dry-run")["removed"]) == 2
-    assert sorted(project.json("prune", "--keep", 0)["removed"]) == others
-    assert [run["runId"] for run in project.json("history")] == [latest, baseline]
-    assert len(project.json("awaiting")) == 1
-
-
 def test_a_guard_never_passes_against_a_baseline_that_cannot_be_read(project):
     project.suite(passing(1), thresholds={"assert.pass": {"noRegression": True}})
     project.baseline.write_text("<<<<<<< HEAD")

@@ -219,7 +219,7 @@ class _TextEdit:
         # A file's last line break is no line of its own.
         self._end = "\n" if all(text.endswith("\n") for text in (old, new) if text) else ""
         old, new = old.removesuffix(self._end), new.removesuffix(self._end)
-        if "\n" in old or "\n" in new:
+        if "\n" in old.strip() or "\n" in new.strip():
             self._joint, boundary = "\n", "\n"
         elif re.search("[。！？]", old + new):
             self._joint, boundary = "", "(?<=[。！？])(?=.)"

@@ -153,7 +153,7 @@ class Trials:
             self._first_error = self._first_error or trace.user_error or trace.error
             return None
         if metric == OK_RATE:
-            return float(Sample(case.id, key.number, trace).has_output)
+            return float(Sample(case.id, key.number, trace).answers(case))
         owner = self._suspects.result.metrics[metric].engine
         engine = next((engine for engine in self._plan.engines if engine.name == owner), None)
         if trace.error is not None or engine is None:

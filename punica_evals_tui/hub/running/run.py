@@ -12,6 +12,7 @@ from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.results import RunResult, Status, SuiteResult
 from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
+from punica_evals_tui.hub.analysis.aggregate import Summaries
 from punica_evals_tui.hub.changes import target_changes
 from punica_evals_tui.hub.review import spot_checks
 from punica_evals_tui.hub.running.baselines import move_baselines
@@ -19,7 +20,7 @@ from punica_evals_tui.hub.running.concluding import Conclusion, status_of
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.scheduler import Scheduler
 from punica_evals_tui.hub.running.suite_run import SuiteRun
-from punica_evals_tui.hub.running.summaries import Summaries, summarise
+from punica_evals_tui.hub.running.summaries import summarise
 from punica_evals_tui.hub.running.today import why_not_own
 from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarget
 from punica_evals_tui.store.writer import RunWriter

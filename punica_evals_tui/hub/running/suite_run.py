@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes.errors import ApprovalMissing, Unfinished
 from punica_evals_tui.datatypes.events import Listener, SampleDone, SuiteStarted
@@ -15,13 +14,11 @@ from punica_evals_tui.gateway.gateway import Gateway
 from punica_evals_tui.gateway.stopping import StopReason
 from punica_evals_tui.hub.analysis.totals import RunningTotals
 from punica_evals_tui.hub.running.continuing import Leftovers
+from punica_evals_tui.hub.running.early_stop import EarlyStop, Finding, guards_of, shuffled
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.sampling import Sampler
 from punica_evals_tui.store.records import SuiteRecord
 from punica_evals_tui.store.writer import RunWriter
-
-if TYPE_CHECKING:
-    from punica_evals_tui.hub.running.early_stop import EarlyStop, Finding
 
 
 @dataclass(slots=True)
@@ -70,9 +67,6 @@ class SuiteRun:
     def _start(self) -> None:
         plan, self._started = self.plan, time.monotonic()
         if self._writer.run.header.options.stop_early:
-            from punica_evals_tui.hub.running.early_stop import EarlyStop, shuffled
-            from punica_evals_tui.hub.running.guards import guards_of
-
             self._order = shuffled(plan.cases, plan.suite.id)
             self._early_stop = EarlyStop(guards_of(plan), self._order)
         leftovers = Leftovers(plan, plan.resumed) if plan.resumed else None

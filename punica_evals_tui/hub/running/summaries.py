@@ -1,27 +1,15 @@
 """An engine's `summary`: figures and tables over a whole suite, made from the samples' keys."""
 
-from dataclasses import dataclass, field
-
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.engine_answers import MalformedAnswer
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
-from punica_evals_tui.datatypes.results import Table
 from punica_evals_tui.datatypes.traces import SampleKey
 from punica_evals_tui.gateway.gateway import Gateway
+from punica_evals_tui.hub.analysis.aggregate import Summaries
 from punica_evals_tui.hub.analysis.totals import RunningTotals
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.running.scoring import Engine
-
-
-@dataclass
-class Summaries:
-    """What the summaries of one variant's engines answered."""
-
-    # By metric: the engine, and the value.
-    scores: dict[str, tuple[str, float]] = field(default_factory=dict)
-    tables: list[Table] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
 
 
 async def summarise(plan: Plan, variant: str | None, totals: RunningTotals, gateway: Gateway) -> Summaries:

@@ -17,7 +17,7 @@ from punica_evals_tui.workspace.suite import Suite
 from punica_evals_tui.workspace.workspace import Workspace
 
 # These only pick from a reply, and a run keeps the whole reply. So a change to one needs no new answer.
-PICKING = ("output", "messages", "usage", "cost")
+_PICKING = ("output", "messages", "usage", "cost")
 
 
 def engine_options(config: SuiteConfig) -> dict[str, JsonObject]:
@@ -37,7 +37,7 @@ def edits_to_target(record: SuiteRecord, suite: Suite, callables: Callables, var
 def new_answers_needed(record: SuiteRecord, suite: Suite, callables: Callables) -> list[str]:
     """Those of the edits to the suite's own target that would change its replies."""
     try:
-        return [field for field in edits_to_target(record, suite, callables) if field not in PICKING]
+        return [field for field in edits_to_target(record, suite, callables) if field not in _PICKING]
     except BadInput:
         return ["target"]
 
@@ -104,7 +104,7 @@ def stale(record: SuiteRecord, suite: Suite, callables: Callables) -> Stale:
         parts.append("thresholds")
     if edited:
         parts.append(count(len(edited), "case"))
-    needs_answers = to_ask or found.samples or any(field not in PICKING for field in of_target)
+    needs_answers = to_ask or found.samples or any(field not in _PICKING for field in of_target)
     return Stale(parts, only_scoring=bool(parts) and not needs_answers)
 
 
