@@ -11,7 +11,8 @@ from pydantic import PrivateAttr
 
 from punica_evals_tui.datatypes import results
 from punica_evals_tui.datatypes.errors import BadInput, CallFailed, Unfinished, clip
-from punica_evals_tui.datatypes.results import Metric, SuiteResult
+from punica_evals_tui.datatypes.metrics import Metric
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import checked_options
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.cases import CaseList

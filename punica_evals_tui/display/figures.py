@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 
 from rich.text import Text
 
-from punica_evals_tui.datatypes.results import Metric, SuiteResult
+from punica_evals_tui.datatypes.metrics import Metric
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.rules import Threshold
 
 NONE = "-"

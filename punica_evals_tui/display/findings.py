@@ -6,16 +6,8 @@ from collections.abc import Sequence
 from punica_evals_tui.datatypes.errors import clip, count, some
 from punica_evals_tui.datatypes.json_values import Json, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.jsontext import as_text, readable
-from punica_evals_tui.datatypes.results import (
-    Change,
-    Drop,
-    Latency,
-    Metric,
-    Preference,
-    RunResult,
-    Shortfall,
-    SuiteResult,
-)
+from punica_evals_tui.datatypes.metrics import Metric
+from punica_evals_tui.datatypes.results import Change, Drop, Latency, Preference, RunResult, Shortfall, SuiteResult
 from punica_evals_tui.datatypes.samples import Spend
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.diffs import changed_lines

@@ -7,7 +7,8 @@ from rich.text import Text
 from punica_evals_tui.datatypes.errors import count
 from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.jsontext import as_text, is_number
-from punica_evals_tui.datatypes.results import Metric, SuiteResult, Table, ThresholdCheck
+from punica_evals_tui.datatypes.metrics import Metric, ThresholdCheck
+from punica_evals_tui.datatypes.results import SuiteResult, Table
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.figures import NONE, number
 from punica_evals_tui.display.tables import LISTED, Cell, Grid

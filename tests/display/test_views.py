@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.messages import Attachment, Message, ToolCall, ToolResult
-from punica_evals_tui.datatypes.results import Change, Metric, SuiteResult, Table, ThresholdCheck
+from punica_evals_tui.datatypes.metrics import Metric, ThresholdCheck
+from punica_evals_tui.datatypes.results import Change, SuiteResult, Table
 from punica_evals_tui.datatypes.rules import Threshold
 from punica_evals_tui.datatypes.samples import Sample, Verdict
 from punica_evals_tui.datatypes.traces import Trace

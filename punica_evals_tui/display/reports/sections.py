@@ -10,7 +10,8 @@ from enum import IntEnum
 from typing import Literal
 
 from punica_evals_tui.datatypes.errors import clip, count, some
-from punica_evals_tui.datatypes.results import Change, Metric, SuiteResult
+from punica_evals_tui.datatypes.metrics import Metric
+from punica_evals_tui.datatypes.results import Change, SuiteResult
 from punica_evals_tui.display import figures, findings, metrics
 from punica_evals_tui.display.evidence import Evidence, side_name, why_regressed
 from punica_evals_tui.display.leaderboard import Leaderboard

@@ -9,7 +9,7 @@ from importlib.resources import files
 
 from rich.text import Text
 
-from punica_evals_tui.datatypes.results import Metric
+from punica_evals_tui.datatypes.metrics import Metric
 from punica_evals_tui.display import figures
 from punica_evals_tui.display.metrics import BAR
 from punica_evals_tui.display.tables import Grid, Outline
