@@ -6,7 +6,8 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from punica_evals_tui.datatypes.errors import count
-from punica_evals_tui.datatypes.results import Metric, SuiteResult
+from punica_evals_tui.datatypes.metrics import Metric
+from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.answers import label, preview
 from punica_evals_tui.display.figures import number
