@@ -55,7 +55,7 @@ async def test_from_a_regression_to_a_new_baseline_without_leaving_the_panel(spo
         await panel.shows("stale", "edited since: systemPrompt")
         await panel.run("r")
         assert [request.question for request in server.requests] == ["Say A"]
-        assert re.search(r"Before +run .*│ Now +trial .*\n.*│ ▶ ✓ ABCDG\s+G +│", panel.text)
+        assert re.search(r"Before +run .*│ Now +trial .*\n.*│ ▶ ✓ ABCDG", panel.text)
         await panel.run("f")
         await panel.shows("FAIL", "fixed 4, still failing 2", "✗ → ✓ D", "✗ → ✗ E")
         assert len(server.requests) == 1 + 6

@@ -37,7 +37,7 @@ async def test_a_function_that_is_misnamed_is_explained_and_undo_takes_the_suite
         await panel.shows("1 passes", "It is in Lisbon.")
         await panel.press("u")
         await panel.shows("There is no suite in this folder yet.")
-    assert {path for path in files_in(bare.root) if "__pycache__" not in path.parts} <= {*before, bare.baseline}
+    assert {path for path in files_in(bare.root) if "__pycache__" not in path.parts} == before
 
 
 async def test_the_answer_of_a_service_is_picked_from_its_reply(bare, server):
@@ -45,11 +45,12 @@ async def test_the_answer_of_a_service_is_picked_from_its_reply(bare, server):
     async with panel_on(bare, (80, 24)) as panel:
         await panel.shows("What do you want to measure?")
         await panel.run("3", *server.origin, "enter", "enter", *"Where?", "enter", *"Lisbon", "enter", "y")
-        await panel.shows("Which one is the answer?", "data.said", "No idea.")
+        await panel.shows("Which of its fields is the answer?", "data.said", "No idea.")
         await asyncio.sleep(REACTION_SECONDS)
         await panel.run("2")
         await panel.shows("1 fails", 'missing "Lisbon"', "No idea.")
     assert [request.body for request in server.requests] == [{"message": "Where?"}]
+    assert not bare.baseline.exists()
 
 
 async def test_an_empty_folder_takes_any_key_an_example_and_a_file(bare):
@@ -59,6 +60,8 @@ async def test_an_empty_folder_takes_any_key_an_example_and_a_file(bare):
         await panel.press("escape", *"rRxsSaynughbBtefopzF#D+jk][", "enter", "space", "m", "escape", "/", "escape")
         await panel.shows("There is no suite in this folder yet.")
         await panel.press("i", "5", "1")
+        await panel.shows("Which of your server's models")
+        await panel.press(*"small", "enter")
         await panel.shows("support", "Not run yet")
         await panel.press("i", "4", *"faq.cs", "enter")
         await panel.shows("does not exist")

@@ -23,22 +23,23 @@ SCREENS = {
     "home-filter": "right / i s : f a i l e d",
     "cases": "enter",
     "regressed": "g",
-    "answers": "g enter",
-    "reader": "a z",
+    "reader": "g enter",
     "awaiting": "a",
     "note": "a c",
+    "tag": "g #",
+    "delete": "g D",
     "history": "h",
     "compare": "h j v",
-    "label": "l",
-    "report": "w",
-    "agreement": "t",
+    "report": ": w h o l e space r e p enter",
+    "agreement": ": a g r e e enter",
+    "failures": "F",
     "leaderboard": "j",
-    "variants": "j v",
-    "tables": "j #",
+    "variants": "j : d i f f e r enter",
+    "tables": "j F",
     "conversation": "G enter enter",
     "options": "j o",
     "new-case": "+",
-    "starters": "i",
+    "new-suite": "i",
     "palette": "ctrl+p r e t",
     "menu": "m",
     "help": "?",
@@ -112,6 +113,7 @@ async def assert_screens(project, size, screens):
         for name, keys in screens.items():
             await panel.press(*keys.split())
             await panel.idle()
+            await panel.until(lambda: "Counting…" not in panel.text)
             differences.append(differs_from_snapshot(name, size, panel.text))
             await panel.press(*["escape"] * 3, "home", "left")
     assert not any(differences), "\n".join(filter(None, differences))

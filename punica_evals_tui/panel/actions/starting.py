@@ -4,9 +4,11 @@ from functools import partial
 
 from rich.text import Text
 
+from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.display.text import line, lines, plain
 from punica_evals_tui.operations import starting
 from punica_evals_tui.operations.starting import NewSuite, Started
+from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.operations.worker import Order
 from punica_evals_tui.panel.actions.running import Running
 from punica_evals_tui.panel.dialogs.basic import Ask, Choice, Confirm, Option, Page, Question
@@ -54,26 +56,29 @@ class NewSuiteSteps:
         started = starting.create_own_suite(self._root, new)
         self._show(started)
         if suite_id := started.suite:
-            self._running.start(Order("run", [suite_id]), [suite_id], lambda _: self._ask_answer_field(suite_id))
+            # Until the answer's field is picked, the whole reply is scored, and that must not be the baseline.
+            order = Order("run", [suite_id], RunOptions(no_baseline=True))
+            self._running.start(order, [suite_id], lambda _: self._ask_answer_field(suite_id))
 
     def _ask_answer_field(self, suite_id: str) -> None:
         """Where the reply is an object, the checks need to be told which of its fields is the answer."""
         runs = self._panel.results.runs.get(suite_id)
-        samples = runs.latest.latest_samples(1) if runs and runs.latest else []
-        reply = samples[0].output if samples else None
-        if not (fields := starting.answer_fields(reply)):
+        if not (runs and (state := runs.latest) and (samples := state.latest_samples(1))):
+            return
+        if not (fields := starting.answer_fields(samples[0].output)):
             self._show_answer(suite_id)
             return
         options = [
-            Option(str(n) if n < 10 else "", path, partial(self._pick_field, suite_id, path), text)
+            Option(str(n) if n < 10 else "", path, partial(self._pick_field, state, path), text)
             for n, (path, text) in enumerate(fields[:100], 1)
         ]
-        self._panel.open(choice := Choice("The reply has several fields", options, "Which one is the answer?"))
+        self._panel.open(choice := Choice("The reply", options, "Which of its fields is the answer?"))
         choice.came_unasked()
 
-    def _pick_field(self, suite_id: str, path: str) -> None:
-        self._panel.wrote_files(f"picked the field {path}", starting.set_output(self._root, suite_id, path))
-        self._running.start(Order("run", [suite_id]), [suite_id], lambda _: self._show_answer(suite_id))
+    def _pick_field(self, state: SuiteState, path: str) -> None:
+        self._panel.wrote_files(f"picked the field {path}", starting.set_output(self._root, state.id, path))
+        order = Order("rescore", [state.id], state.header.options, state.header.id)
+        self._running.start(order, [state.id], lambda _: self._show_answer(state.id))
 
     def _show_answer(self, suite_id: str) -> None:
         suite = self._panel.suite(suite_id)

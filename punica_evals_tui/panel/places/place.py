@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from punica_evals_tui.display.text import lines, plain
 from punica_evals_tui.panel.browser import Browser
 from punica_evals_tui.panel.input_loop import KeyedScreen
-from punica_evals_tui.panel.keys import Group, key
+from punica_evals_tui.panel.keys import Group, actions_of, key
 from punica_evals_tui.panel.pages.case import approval_page, case_page
 from punica_evals_tui.panel.session import Session
 from punica_evals_tui.panel.widgets.pane import Pane
@@ -64,7 +64,7 @@ class Place(KeyedScreen):
             self.browser.update()
             self.draw()
             self._top_bar.left, self._top_bar.right = self.heading(), self._activity()
-        by_key = {action.binding.keys[0]: action for action in panel.bound() if action.binding.keys}
+        by_key = {one.binding.keys[0]: one for one in actions_of(self, *panel.key_owners) if one.binding.keys}
         self._footer.show([(by_key[name], panel.applies(by_key[name])) for name in self.FOOTER.split()])
         self._problems.show(self._problem_text())
 
