@@ -24,8 +24,10 @@ class Scenario:
     fails: Callable[[int, list[bool]], bool]
     changes: int = 16
     max_calls: int | None = MAX_CALLS
-    # For a scenario with no culprit: the cases are right where they are called this.
-    verdict: str = ""
+    # For a scenario with no culprit: the verdicts that are right.
+    verdicts: tuple[str, ...] = ()
+    # The share of a broken case's answers that are wrong, before any is flipped.
+    strength: float = 1.0
 
 
 ONE = Scenario("one culprit", 1, lambda case, made: made[0])
@@ -33,10 +35,18 @@ TWO = Scenario("two, with different cases", 2, lambda case, made: made[case % 2]
 TOGETHER = Scenario("a pair that breaks only together", 2, lambda case, made: all(made))
 EACH_ALONE = Scenario("two that each break the same cases", 2, lambda case, made: any(made))
 FEW = Scenario("one culprit for 3 cases, and chance for 17", 1, lambda case, made: case < 3 and made[0])
-CHANCE = Scenario("no culprit", 0, lambda case, made: False, verdict="chance")
-MOVED = Scenario("a model that moved", 0, lambda case, made: True, verdict="failing anyway")
+WEAK = Scenario("one culprit that breaks half of the answers", 1, lambda case, made: made[0], strength=0.5)
+CHANCE = Scenario("no culprit", 0, lambda case, made: False, verdicts=("chance",))
+FLAKY = Scenario(
+    "no culprit, and cases that pass half the time",
+    0,
+    lambda case, made: True,
+    verdicts=("chance", "unclear"),
+    strength=0.5,
+)
+MOVED = Scenario("a model that moved", 0, lambda case, made: True, verdicts=("failing anyway",))
 MANY = Scenario("one culprit among 160, with no cap", 1, lambda case, made: made[0], changes=160, max_calls=None)
-SCENARIOS = [ONE, TWO, TOGETHER, EACH_ALONE, FEW, CHANCE, MOVED, MANY]
+SCENARIOS = [ONE, TWO, TOGETHER, EACH_ALONE, FEW, WEAK, CHANCE, FLAKY, MOVED, MANY]
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,8 @@ async def _one_trial(scenario: Scenario, seed: int) -> tuple[set[int], Finding, 
         calls += len(trials)
         outcomes: list[bool | None] = []
         for case, undone in trials:
-            passes = not scenario.fails(CASES.index(case), [culprit not in undone for culprit in culprits])
+            is_broken = scenario.fails(CASES.index(case), [culprit not in undone for culprit in culprits])
+            passes = not (is_broken and chance.random() < scenario.strength)
             outcomes.append(not passes if chance.random() < FLIPPED else passes)
         return outcomes
 
@@ -71,7 +82,7 @@ async def _one_trial(scenario: Scenario, seed: int) -> tuple[set[int], Finding, 
 def _is_right(scenario: Scenario, culprits: set[int], finding: Finding) -> bool:
     if culprits:
         return culprits <= finding.broke.keys()
-    return finding.verdict == scenario.verdict
+    return finding.verdict in scenario.verdicts
 
 
 def simulate(scenario: Scenario, trials: int) -> Figures:

@@ -37,10 +37,6 @@ def _replies_in(messages: Iterable[Message]) -> int:
     return sum(message.role == "assistant" and bool(message.text.strip()) for message in messages)
 
 
-def is_empty(output: Json) -> bool:
-    return output is None or (isinstance(output, str) and not output.strip())
-
-
 class Spend(Record):
     """What some model calls used. A figure is null where no call reported it."""
 

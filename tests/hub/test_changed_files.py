@@ -175,6 +175,16 @@ def test_reuse_asks_a_function_afresh_that_calls_a_service_itself(project, serve
     assert not project.run(reuse=True).passed
 
 
+def test_a_judge_on_its_servers_only_model_is_not_stale(project, server):
+    server.answer = '{"score": 1, "reason": "fine"}'
+    project.profile(model=None)
+    project.suite([case("a", judge="It is polite.")], engines=["judge"])
+    project.run()
+    assert stale_parts(project) == []
+    project.profile(model="another")
+    assert stale_parts(project) == ["model", "checks"]
+
+
 def test_mending_a_key_in_env_lets_a_run_resume(project, server):
     server.answer = lambda request: "ok" if "right" in request.headers["authorization"] else refuse(401)
     project.profile(apiKeyEnv="SHOP_KEY")

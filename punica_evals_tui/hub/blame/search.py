@@ -16,10 +16,16 @@ Undone = frozenset[int]
 # The risk of naming an innocent change. It is shared among this many confirmations that may come to nothing.
 RISK = 0.05
 _MOST_REFUTED = 10
-_CONFIRMING_SAMPLES = 14
-# Bisecting allows for this share of misleading answers, and stops once one change has this much of the belief.
-_NOISE = 0.15
+# Fresh samples a side: a first batch, and a second only where the first gave a p below _PROMISING.
+_CONFIRMING_SAMPLES = (14, 28)
+_PROMISING = 0.2
+# Bisecting stops once one change has this much of the belief.
 _SURE = 0.95
+# The chance that a case fails where nothing breaks it.
+_NOISE = 0.12
+# The chance that a case fails under its culprit, and how likely each is beforehand. A missing fact breaks nearly
+# every answer, and a higher temperature only some.
+_STRENGTHS = {0.88: 0.8, 0.5: 0.2}
 # A case passes or fails once one outcome leads the other by this many samples.
 _LEAD = 2
 _MOST_SAMPLES = 6
@@ -92,7 +98,7 @@ async def search(change_count: int, cases: Sequence[str], ask: Ask, risk: float 
 class _Search:
     def __init__(self, change_count: int, ask: Ask, risk: float) -> None:
         self._all, self._ask = frozenset(range(change_count)), ask
-        self._level = risk / _MOST_REFUTED
+        self._level = risk / _MOST_REFUTED / len(_CONFIRMING_SAMPLES)
         self._refuted = 0
         self._finding = Finding()
         self._questions: deque[_Question] = deque()
@@ -166,22 +172,23 @@ class _Search:
     async def _bisect(self, case: str, question: _Question) -> int | None:
         """The change at which the case starts to fail, when the changes are made in their order."""
         changes = sorted(self._all - question.undone - question.kept)
-        belief = [1 / len(changes) for _ in changes]
+        belief = _Belief(len(changes))
         # A cut at 3 makes the first three changes, and undoes the others.
         cuts = set(range(1, len(changes)))
-        for _ in range(6 + 2 * len(changes).bit_length()):
-            if not cuts or max(belief) >= _SURE:
+        for _ in range(10 + 4 * len(changes).bit_length()):
+            if not cuts or max(belief.shares) >= _SURE:
                 break
-            up_to = [0.0, *accumulate(belief)]
+            up_to = [0.0, *accumulate(belief.shares)]
             cut = min(sorted(cuts), key=lambda at: abs(up_to[at] - 0.5))
             trial = Trial(case, question.undone.union(changes[cut:]))
             outcomes = [passed for passed in await self._ask([trial] * 2, "narrowing it down") if passed is not None]
             if not outcomes:  # such as a mix of changes that can't be sent
                 cuts.remove(cut)
             for passed in outcomes:
-                belief = _updated(belief, cut, passed)
-            self._likely = {change for change, share in zip(changes, belief, strict=True) if share >= max(belief) / 10}
-        return changes[belief.index(max(belief))] if changes else None
+                belief.update(cut, passed)
+            least = max(belief.shares) / 10
+            self._likely = {change for change, share in zip(changes, belief.shares, strict=True) if share >= least}
+        return changes[belief.shares.index(max(belief.shares))] if changes else None
 
     async def _examine(self, suspect: int, lead_case: str, question: _Question) -> list[str]:
         """The cases that the suspect is shown to break. What that leaves open becomes a new question."""
@@ -226,19 +233,38 @@ class _Search:
         """On fresh samples only, as those that picked the suspect are biased toward it."""
         self._likely = {suspect}
         tallies: dict[Trial, _Tally] = {}
-        asked = islice(cycle(cases), _CONFIRMING_SAMPLES)
-        trials = [Trial(case, undone) for case in asked for undone in (beside | {suspect}, beside)]
-        await self._tallies(trials, "confirming on fresh samples", tallies)
-        without = _total(tally for trial, tally in tallies.items() if suspect in trial.undone)
-        with_it = _total(tally for trial, tally in tallies.items() if suspect not in trial.undone)
-        return fisher_p(without.passed, without.failed, with_it.passed, with_it.failed) <= self._level
+        for batch in _CONFIRMING_SAMPLES:
+            asked = islice(cycle(cases), batch)
+            trials = [Trial(case, undone) for case in asked for undone in (beside | {suspect}, beside)]
+            await self._tallies(trials, "confirming on fresh samples", tallies)
+            without = _total(tally for trial, tally in tallies.items() if suspect in trial.undone)
+            with_it = _total(tally for trial, tally in tallies.items() if suspect not in trial.undone)
+            p = fisher_p(without.passed, without.failed, with_it.passed, with_it.failed)
+            if p <= self._level:
+                return True
+            if p > _PROMISING:
+                break
+        return False
 
 
-def _updated(belief: list[float], cut: int, passed: bool) -> list[float]:
-    """Bayes' rule. A pass speaks for the changes that were undone, and a failure for those that were made."""
-    weights = [share * (1 - _NOISE if (at >= cut) == passed else _NOISE) for at, share in enumerate(belief)]
-    total = sum(weights)
-    return [weight / total for weight in weights]
+class _Belief:
+    """Which of some changes breaks a case, by Bayes' rule."""
+
+    def __init__(self, change_count: int) -> None:
+        # For each strength, a weight for each change.
+        self._weights = {strength: [prior] * change_count for strength, prior in _STRENGTHS.items()}
+        # The probability that each change is the culprit.
+        self.shares = [1 / change_count for _ in range(change_count)]
+
+    def update(self, cut: int, passed: bool) -> None:
+        """Takes in a trial that made the changes before `cut`, and undid the others."""
+        for strength, weights in self._weights.items():
+            for change in range(len(weights)):
+                fails = strength if change < cut else _NOISE
+                weights[change] *= 1 - fails if passed else fails
+        by_change = [sum(weights) for weights in zip(*self._weights.values(), strict=True)]
+        total = sum(by_change)
+        self.shares = [weight / total for weight in by_change]
 
 
 def _total(tallies: Iterable[_Tally]) -> _Tally:

@@ -115,5 +115,13 @@ def _todays_setup(stored: SuiteSetup, options: RunOptions, suite: Suite, callabl
         today["samples"] = suite.config.samples
     if options.judge is None:
         today["engines"] = engine_options(suite.config)
-        today["engine_settings"] = todays_engine_settings(suite, callables, stored)
+        today["engine_settings"] = {
+            engine: _with_known_model(settings, stored.engine_settings.get(engine, {}))
+            for engine, settings in todays_engine_settings(suite, callables, stored).items()
+        }
     return stored.model_copy(update=today)
+
+
+def _with_known_model(today: JsonObject, stored: JsonObject) -> JsonObject:
+    """A profile that names no model takes its server's, which only a run asks for."""
+    return {name: stored.get(name) if value == "" else value for name, value in today.items()}
