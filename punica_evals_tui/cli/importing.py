@@ -7,11 +7,6 @@ import click
 from punica_evals_tui.cli import options
 from punica_evals_tui.cli.output import Output
 
-_IMPORT_HELP = """\b
-Examples:
-  punica-evals import questions.csv --dry-run
-  punica-evals import log.jsonl --output reply --where lang=en
-  punica-evals import promptfooconfig.yaml"""
 _CHECKS = ["contains", "containsAny", "equals", "number", "regex", "label", "judge", "similarity", "promptfoo"]
 _CHOICE_BY = ["letter", "text", "index0", "index1"]
 _LINE = click.IntRange(min=1)
@@ -43,7 +38,7 @@ class _ImportFlags(TypedDict):
     keep_line: tuple[int, ...]
 
 
-@click.command("import", epilog=_IMPORT_HELP)
+@click.command("import")
 @click.argument("file", type=click.Path())
 @click.option("--suite", metavar="ID", help="The suite's id. Default: the file's name.")
 @click.option("--target", metavar="ID", help="Send the cases to a target that you have. Default: a new, empty prompt.")

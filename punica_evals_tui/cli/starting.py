@@ -16,12 +16,6 @@ if TYPE_CHECKING:
 
 # Click doesn't rewrap a paragraph that starts with \b.
 _INIT_HELP = """\b
-Examples:
-  punica-evals init --prompt prompts/support.md
-  punica-evals init --python app/bot.py:answer --cases questions.csv
-  punica-evals init --url http://127.0.0.1:8000/chat --output answer
-
-\b
 Kinds of starter:
 """ + "\n".join(f"  {kind:<12}{purpose}" for kind, purpose in KINDS.items())
 

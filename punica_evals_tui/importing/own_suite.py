@@ -15,6 +15,7 @@ from punica_evals_tui.datatypes.messages import is_message_list
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.importing import own_code
 from punica_evals_tui.importing.content import Content, Destination, Line, checks_and_gate, slug, unused_name
+from punica_evals_tui.importing.reading import read_content
 from punica_evals_tui.importing.request import Request
 from punica_evals_tui.importing.starting import (
     CLAUDE,
@@ -24,7 +25,7 @@ from punica_evals_tui.importing.starting import (
     schema_files,
     vendor_with_a_key,
 )
-from punica_evals_tui.importing.suites import new_dataset, plan_dataset, read_content, require_readable
+from punica_evals_tui.importing.suites import new_dataset, plan_dataset, require_readable
 from punica_evals_tui.workspace import evals_yaml, profiles
 from punica_evals_tui.workspace.connection import host_of
 from punica_evals_tui.workspace.disk import File

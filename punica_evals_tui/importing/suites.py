@@ -1,9 +1,8 @@
 """Work out the files that an import writes: a new suite, or more cases at the end of a dataset."""
 
 import io
-import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from punica_evals_tui.datatypes import jsontext, limits
@@ -13,33 +12,24 @@ from punica_evals_tui.datatypes.jsontext import as_text, canonical, digest
 from punica_evals_tui.datatypes.samples import OK_RATE
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.importing.content import Content, Destination, Line, checks_and_gate, engine_name, slug
-from punica_evals_tui.importing.csv_table import read_csv
 from punica_evals_tui.importing.expectations import looks_for_text
-from punica_evals_tui.importing.mapping import to_content
 from punica_evals_tui.importing.own_code import fields_returned
-from punica_evals_tui.importing.questions import without_system_message
+from punica_evals_tui.importing.reading import read_content
 from punica_evals_tui.importing.request import Request
-from punica_evals_tui.importing.spans import holds_traces
-from punica_evals_tui.importing.table import is_one_object, only_wanted_rows, read_json_rows, row_refusal
-from punica_evals_tui.importing.traces import read_traces
+from punica_evals_tui.importing.table import row_refusal
 from punica_evals_tui.workspace import capabilities, evals_yaml, instruction_classes, profiles
 from punica_evals_tui.workspace.dataset import id_text, parse_dataset
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.evals_yaml import SuiteConfig
 from punica_evals_tui.workspace.file_edits import FileEdit, with_entries
 from punica_evals_tui.workspace.instruction_classes import ClassSettings
-from punica_evals_tui.workspace.json_suite import engines_of, parse_json_suite
 from punica_evals_tui.workspace.jsonl import MOST_PROBLEMS, is_too_long, read_objects
 from punica_evals_tui.workspace.prompt_files import file_references
 from punica_evals_tui.workspace.replacing import require_replaceable
 from punica_evals_tui.workspace.workspace import Workspace
 from punica_evals_tui.workspace.yaml_edits import to_yaml
-from punica_evals_tui.workspace.yamlfile import parse_yaml
+from punica_evals_tui.workspace.yamlfile import Document, parse_yaml
 
-_JSON = (".json", ".jsonc")
-_JSONL = (".jsonl", ".ndjson")
-_CSV = (".csv", ".tsv", ".txt")
-_YAML = (".yaml", ".yml")
 _NEW_PROMPT = "# Give it your own prompt and settings, or point the suite at another target.\n"
 
 
@@ -53,68 +43,6 @@ class Plan:
     cases: int = 0
     # Rows that the dataset has already.
     known: int = 0
-
-
-def read_content(workspace: Workspace, file: File, request: Request, suite_id: str, to: Destination) -> Content:
-    suffix = file.path.suffix.lower()
-    if suffix not in _JSON + _JSONL + _CSV + _YAML:
-        remedy = "Give a .json, .csv or .jsonl file, or a promptfooconfig.yaml. Save a spreadsheet as CSV UTF-8."
-        raise bad("this kind of file can't be imported", remedy, file.at())
-    secrets.register_environment(environment=workspace.environment)
-    if suffix not in _YAML and holds_traces(file):
-        return read_traces(file, request, to)
-    text = file.read_text(limits.DATA_FILE_BYTES)
-    is_document = suffix in _JSON and is_one_object(text)
-    if suffix in _YAML or (is_document and not request.rows and re.search(r'"(providers|targets)"\s*:\s*[\["]', text)):
-        from punica_evals_tui.importing.promptfoo.suite import read_config
-
-        request.require_only("a promptfoo config", file, "skip_unsupported")
-        return read_config(workspace, file, suite_id, request.skip_unsupported)
-    if is_document and not request.rows and re.search(r'"prompts"\s*:', text):
-        request.require_only("a JSON suite, which has fixed fields", file, "target", "output", "append")
-        return _from_json_suite(workspace, file, request, suite_id, to)
-    if request.skip_unsupported or (request.rows and suffix in _CSV):
-        flag = "--skip-unsupported" if request.skip_unsupported else "--rows"
-        raise bad(f"{flag} does not apply to this table", "Leave it out.", file.at())
-    if suffix in _CSV:
-        table = read_csv(file, text, request)
-    else:
-        table = read_json_rows(file, text, request, as_document=is_document)
-    if request.skip_line:
-        table.notes.append(f"left out any row that starts on line {some(map(str, request.skip_line), 12)}")
-    return to_content(only_wanted_rows(table, request), request, to, workspace)
-
-
-def _from_json_suite(workspace: Workspace, file: File, request: Request, suite_id: str, to: Destination) -> Content:
-    if request.recorded:
-        raise bad("a JSON suite has no recorded answers", "Leave out --output.", file.at())
-    parsed = parse_json_suite(file)
-    notes = ["input <- prompt or messages; id, category, expect and skip as they are"]
-    lines = []
-    for case in parsed.dataset.cases.values():
-        question = without_system_message(case.input) if to.has_system_prompt else case.input
-        if question != case.input:
-            notes.append("left out the cases' system messages, so the target's own is sent")
-        row: JsonObject = {"id": case.id, "input": question, "expect": case.expect, "category": case.category}
-        lines.append(Line(file.at(case.line), row | {"skip": True} if case.skip else row))
-    has_rubrics = any("judge" in object_or_empty(line.row["expect"]) for line in lines)
-    if has_rubrics:
-        notes.append("expect.judge <- judge, which the default profile grades")
-    place = file.at(parsed.lines.get(("evaluator",)))
-    engines, declared = engines_of(parsed.content, file, "" if has_rubrics else None, place)
-    # As when the file itself is run, every prompt must pass.
-    content = Content(lines, notes, is_test_suite=True, minimum=1)
-    content.engines = [entry for entry in engines if entry["id"] in ("assert", "judge")]
-    if parsed.content.model:
-        content.prompt["expertModelId"] = parsed.content.model
-    if declared and parsed.content.evaluator:
-        engines[-1] = {"id": f"{suite_id}-evaluator"}
-        module = workspace.file(file.path.parent / parsed.content.evaluator).name
-        content.capabilities.append({"id": f"evals.{suite_id}-evaluator.score", "python": f"{module}:evaluate"})
-        notes.append(f"the evaluator is the engine '{suite_id}-evaluator', in {capabilities.PATH}")
-    # An evaluator's metrics are unknown, so it is listed with no threshold.
-    content.suite["engines"] = checks_and_gate(engines)["engines"]
-    return content
 
 
 def plan_new_suite(workspace: Workspace, file: File, request: Request, suite_id: str) -> Plan:
@@ -144,7 +72,7 @@ def plan_new_suite(workspace: Workspace, file: File, request: Request, suite_id:
 
 def require_readable(edits: list[FileEdit], source: File | None = None) -> None:
     """A value that we took over, such as a temperature in quotes, must not leave a workspace that can't be opened."""
-    readers = {
+    readers: dict[str, Callable[[Document], object]] = {
         evals_yaml.PATH: evals_yaml.parse_evals,
         profiles.PATH: profiles.Profiles,
         capabilities.PATH: capabilities.parse_capabilities,
@@ -154,7 +82,8 @@ def require_readable(edits: list[FileEdit], source: File | None = None) -> None:
             if read := readers.get(edit.file.name):
                 read(parse_yaml(edit.file.decode(edit.after or b""), edit.file.name))
         except BadInput as error:
-            raise BadInput(*(replace(problem, place=source and source.at()) for problem in error.problems)) from None
+            place = source.at() if source else None
+            raise BadInput(*(replace(problem, place=place) for problem in error.problems)) from None
 
 
 def new_dataset(workspace: Workspace, suite_id: str) -> File:

@@ -1,7 +1,4 @@
-"""Each trace of an app as one case: the user's question, and the reply that it got.
-
-Three conventions name a span's attributes: OpenTelemetry's GenAI, OpenInference and OpenLLMetry.
-"""
+"""Each trace of an app as one case: the user's question, and the reply that it got."""
 
 import json
 import sys
@@ -11,52 +8,33 @@ from typing import NamedTuple
 
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import bad, count, some
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.message_reader import (
     UnknownShape,
     final_answer,
     read_input,
-    read_messages,
     with_results,
 )
 from punica_evals_tui.datatypes.messages import (
     Message,
-    Opaque,
-    Text,
     ToolCall,
     ToolResult,
-    is_message_list,
-    parsed_arguments,
 )
 from punica_evals_tui.importing.content import Content, Destination, Line
-from punica_evals_tui.importing.request import Request, simple
+from punica_evals_tui.importing.conventions import (
+    kind_of,
+    last_question,
+    messages_of,
+    question_and_answer,
+    sources_of,
+    tokens_of,
+    tool_call_of,
+)
+from punica_evals_tui.importing.request import Request
 from punica_evals_tui.importing.spans import Span, read_spans
 from punica_evals_tui.importing.table import where_text
 from punica_evals_tui.workspace.disk import File
 
-_KINDS = {
-    **dict.fromkeys(("llm", "chat", "text_completion", "generate_content", "completion"), "model"),
-    **dict.fromkeys(("chain", "agent", "workflow", "invoke_agent", "invoke_workflow"), "app"),
-    **dict.fromkeys(("tool", "execute_tool"), "tool"),
-}
-_KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
-_TOKENS_IN = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
-_TOKENS_OUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
-_QUESTION_KEYS = (
-    "question",
-    "query",
-    "input",
-    "userinput",
-    "message",
-    "prompt",
-    "messages",
-    "inputs",
-    "kwargs",
-    "args",
-)
-_ANSWER_KEYS = ("answer", "output", "response", "reply", "result", "messages", "outputs")
-# What OpenInference leaves where it is told to hide the content.
-_HIDDEN = "__REDACTED__"
 _NO_CONTENT = (
     "GenAI's instrumentation records it only with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only; "
     "OPENINFERENCE_HIDE_INPUTS and TRACELOOP_TRACE_CONTENT=false hide it"
@@ -123,14 +101,14 @@ class _Reader:
         for name in self.names & attributes.keys():
             if (name, attributes[name]) not in trace.named:
                 trace.named += ((name, attributes[name]),)
-        if (sources := _sources(attributes)) and (text := jsontext.dumps(sources)) not in trace.sources:
+        if (sources := sources_of(attributes)) and (text := jsontext.dumps(sources)) not in trace.sources:
             trace.sources += (text,)
         try:
-            kind = _kind(attributes)
+            kind = kind_of(attributes)
             if kind == "model":
                 _add_model_call(trace, span)
             elif kind == "tool":
-                _add_tool_call(trace, _tool_call(attributes))
+                _add_tool_call(trace, tool_call_of(attributes))
             elif kind == "app" or not span.parent:
                 _add_app_span(trace, span)
         except UnknownShape as error:
@@ -252,23 +230,14 @@ def _reply(trace: _Trace, messages: list[Message]) -> JsonObject:
     return reply
 
 
-def _kind(attributes: JsonObject) -> str | None:
-    for key in _KIND_KEYS:
-        if key in attributes:
-            return _KINDS.get(str(attributes[key]).lower())
-    return "model" if attributes.keys() & {"gen_ai.input.messages", "gen_ai.prompt.0.content"} else None
-
-
 def _add_model_call(trace: _Trace, span: Span) -> None:
     attributes = span.attributes
-    given, made = _first(attributes, _TOKENS_IN), _first(attributes, _TOKENS_OUT)
-    tokens = None if given is None and made is None else (_whole(given), _whole(made))
-    call = _Call(span.start, span.end, span.id, span.parent, sys.intern(span.scope), tokens)
+    call = _Call(span.start, span.end, span.id, span.parent, sys.intern(span.scope), tokens_of(attributes))
     if call in trace.calls:
         return  # the span was exported twice
     trace.calls += (call,)
-    asked, answered = _messages(attributes, "input"), _messages(attributes, "output")[:1]
-    if (question := _last_question(asked)) and span.start < trace.first_start:
+    asked, answered = messages_of(attributes, "input"), messages_of(attributes, "output")[:1]
+    if (question := last_question(asked)) and span.start < trace.first_start:
         trace.first_start, trace.first_question = span.start, question
     if (asked or answered) and span.end > trace.last_end:
         trace.last_end = span.end
@@ -282,121 +251,10 @@ def _add_tool_call(trace: _Trace, call: ToolCall) -> None:
     trace.tool_calls += (jsontext.dumps([call.name, call.arguments, call.id, call.result or ""]),)
 
 
-def _tool_call(attributes: JsonObject) -> ToolCall:
-    name = _first(attributes, ("gen_ai.tool.name", "tool.name", "traceloop.entity.name"))
-    arguments = _first(attributes, ("gen_ai.tool.call.arguments", "input.value", "traceloop.entity.input"))
-    result = _first(attributes, ("gen_ai.tool.call.result", "output.value", "traceloop.entity.output"))
-    call_id = _first(attributes, ("gen_ai.tool.call.id", "tool.id"))
-    return ToolCall(
-        str(name or "tool"), parsed_arguments(arguments), str(call_id or ""), jsontext.as_text(result or "")
-    )
-
-
 def _add_app_span(trace: _Trace, span: Span) -> None:
-    outer, attributes = trace.outermost, span.attributes
+    outer = trace.outermost
     if outer and outer.end - outer.start > span.end - span.start:
         return
-    question = _text_in(_first(attributes, ("input.value", "traceloop.entity.input")), _QUESTION_KEYS)
-    answer = _text_in(_first(attributes, ("output.value", "traceloop.entity.output")), _ANSWER_KEYS)
-    question = question or _last_question(_messages(attributes, "input"))
-    answer = answer or final_answer(_messages(attributes, "output"))
+    question, answer = question_and_answer(span.attributes)
     if question or answer:
         trace.outermost = _Outermost(span.start, span.end, question, answer)
-
-
-def _text_in(value: Json, keys: tuple[str, ...]) -> str | None:
-    """An app's input or output, which is text or JSON that has the text under a usual key."""
-    if isinstance(value, str):
-        parsed = jsontext.json_or_text(value)
-        if not isinstance(parsed, dict | list):
-            return parsed if isinstance(parsed, str) and value.startswith('"') else value
-        value = parsed
-    if is_message_list(value):
-        messages = read_input(value)
-        return _last_question(messages) if keys is _QUESTION_KEYS else final_answer(messages)
-    if isinstance(value, list):
-        return _text_in(value[0], keys) if len(value) == 1 else None
-    fields = {simple(key): item for key, item in object_or_empty(value).items()}
-    return next(filter(None, (_text_in(fields.get(key), keys) for key in keys if key in fields)), None)
-
-
-def _last_question(messages: list[Message]) -> str | None:
-    return next((message.text for message in reversed(messages) if message.role == "user"), None)
-
-
-def _messages(attributes: JsonObject, side: str) -> list[Message]:
-    """What a call was sent (`side` is "input") or what it answered. Raises UnknownShape."""
-    items = _parsed(attributes.get(f"gen_ai.{side}.messages"))
-    if items is None:
-        flat = _numbered(attributes, f"llm.{side}_messages.", "message.")
-        flat = flat or _numbered(attributes, "gen_ai.prompt." if side == "input" else "gen_ai.completion.")
-        items = [_chat_message(fields, "user" if side == "input" else "assistant") for fields in flat]
-    if (
-        side == "input"
-        and isinstance(items, list)
-        and (system := _parsed(attributes.get("gen_ai.system_instructions")))
-    ):
-        items = [{"role": "system", "content": system}, *items]
-    messages = [_as_said(message) for message in read_messages(items)]
-    return [message for message in messages if message.text != _HIDDEN]
-
-
-def _as_said(message: Message) -> Message:
-    """Its text in one piece, with its calls and results. Thinking is left out, and media are named."""
-    media = [f"[{part.kind}]" for part in message.parts if isinstance(part, Opaque)]
-    text = " ".join(filter(None, [message.text, *media]))
-    tools = [part for part in message.parts if isinstance(part, ToolCall | ToolResult)]
-    return Message(message.role, (Text(text), *tools) if text and not message.result else tuple(tools))
-
-
-def _chat_message(fields: JsonObject, usual_role: str) -> Json:
-    """From attributes such as `role`, `content` and `tool_calls.0.name`."""
-    content = fields.get("content")
-    if parts := _numbered(fields, "contents.", "message_content."):
-        content = "".join(str(part["text"]) if "text" in part else f" [{part.get('type')}]" for part in parts)
-    elif isinstance(content, str) and content.startswith('[{"type"') and fields.get("role") != "tool":
-        content = _parsed(content)
-    calls: list[Json] = [
-        {key.removeprefix("function."): value for key, value in call.items()}
-        for call in _numbered(fields, "tool_calls.", "tool_call.")
-    ]
-    if "function_call_name" in fields:
-        calls.append({"name": fields["function_call_name"], "arguments": fields.get("function_call_arguments_json")})
-    role = str(fields.get("role") or usual_role).lower()
-    role = {"human": "user", "ai": "assistant", "model": "assistant", _HIDDEN.lower(): usual_role}.get(role, role)
-    return {"role": role, "content": content, "tool_calls": calls, "tool_call_id": fields.get("tool_call_id")}
-
-
-def _sources(attributes: JsonObject) -> list[JsonObject]:
-    documents = _numbered(attributes, "retrieval.documents.", "document.")
-    documents += map(object_or_empty, list_or_empty(_parsed(attributes.get("gen_ai.retrieval.documents"))))
-    sources: list[JsonObject] = []
-    for document in documents:
-        name = document.get("id") or text_or_none(object_or_empty(_parsed(document.get("metadata"))).get("source"))
-        source = {"id": name, "text": _first(document, ("content", "text")), "score": document.get("score")}
-        sources.append({key: value for key, value in source.items() if value is not None})
-    return sources
-
-
-def _numbered(attributes: JsonObject, prefix: str, inner_prefix: str = "") -> list[JsonObject]:
-    """The attributes PREFIX.0.a, PREFIX.0.b, PREFIX.1.a and so on, as a list of objects."""
-    items: dict[int, JsonObject] = {}
-    for key, value in attributes.items():
-        if key.startswith(prefix):
-            number, _, name = key.removeprefix(prefix).partition(".")
-            if number.isascii() and number.isdigit():
-                items.setdefault(int(number[:9]), {})[name.removeprefix(inner_prefix)] = value
-    return [items[number] for number in sorted(items)]
-
-
-def _first(attributes: JsonObject, keys: tuple[str, ...]) -> Json:
-    return next((attributes[key] for key in keys if attributes.get(key) not in (None, _HIDDEN)), None)
-
-
-def _parsed(value: Json) -> Json:
-    return jsontext.json_or_text(value) if isinstance(value, str) else value
-
-
-def _whole(value: Json) -> int:
-    number = _parsed(value)
-    return int(number) if jsontext.is_number(number) and abs(number) < sys.maxsize else 0

@@ -60,12 +60,8 @@ def test_a_suite_that_was_deleted_comes_back_beside_its_files(bare):
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        (
-            "evals/classifier.jsonl",
-            '{"id": 1, "input": "mine"}',
-            "classifier.jsonl: the starter needs this file's name",
-        ),
-        ("capabilities.yaml", "capabilities:\n- {id: triage.keywords, command: [cat]}", "yaml:2: the starter needs"),
+        ("evals/agent.jsonl", '{"id": 1, "input": "mine"}', "agent.jsonl: the starter needs this file's name"),
+        ("capabilities.yaml", "capabilities:\n- {id: orders.find, command: [cat]}", "yaml:2: the starter needs"),
         ("evals.yaml", "suites: [", "evals.yaml:1"),
     ],
 )
@@ -73,7 +69,7 @@ def test_a_name_that_is_taken_or_a_broken_file_changes_nothing(project, name, co
     project.suite(passing(1))
     project.write(f".punica/{name}", content)
     before = files(project)
-    assert said in project.refusal(lambda: create_starter(project.root, "classifier"))
+    assert said in project.refusal(lambda: create_starter(project.root, "agent"))
     assert files(project) == before
 
 

@@ -10,7 +10,7 @@ suites:
     # To make such a suite from your own log: punica-evals import LOG.jsonl --output FIELD
     target: {kind: recorded}
     engines:
-      - assert                  # the few cases that have an `expect` of their own
+      - assert                  # for a case that you give an `expect` of its own
       # A log has few right answers, so these rules hold for every reply.
       - id: assert
         as: rules
@@ -20,7 +20,8 @@ suites:
             not: {json: true}   # a service's error, passed on to the customer
             # To see the suite fail, change `40` to `10` in the next line.
             maxWords: 40
-      # A model grades whether each reply answers its question:
+      # Rules pass a reply that is beside the point, so `probe` reports `echo` and `swapped` as missed.
+      # To catch those, have a model grade whether each reply answers its question:
       # - {id: judge, options: {preset: relevant}}
     # Draws replies for you to decide too, to see whether the checks agree with you:
     # spotChecks: 20

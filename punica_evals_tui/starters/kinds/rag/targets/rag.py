@@ -31,6 +31,7 @@ async def write(question: str, sources: list[dict[str, str]], gateway: Gateway) 
     passages = "\n".join(source["text"] for source in sources)
     prompt = f"Answer in one sentence, from these passages alone.\n{passages}\n\nQuestion: {question}"
     reply = await gateway.invoke("llm.chat", {"messages": [{"role": "user", "content": prompt}]})
+    assert isinstance(reply, dict)
     return str(reply["output"])
 
 
