@@ -64,7 +64,7 @@ async def test_an_empty_folder_takes_any_key_an_example_and_a_file(bare):
         await panel.press(*"small", "enter")
         await panel.shows("support", "Not run yet")
         await panel.press("i", "4", *"faq.cs", "enter")
-        await panel.shows("does not exist")
+        await panel.shows("faq.cs: ")
         await panel.press("v", "enter")
         await panel.shows("Imported as faq", "Where?")
         await panel.press("escape")
