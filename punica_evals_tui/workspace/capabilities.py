@@ -154,6 +154,7 @@ class CapabilitySettings(Strict):
     http: HttpConfig | None = None
     mcp: McpConfig | None = Field(None, description="Its tools are callable as ID.TOOL.")
     depends_on: Globs = Field(default_factory=list, description="Further files whose edits change its answers.")
+    needs: list[Name] = Field(default_factory=list, description="Programs that it starts, such as node.")
     timeout_seconds: Seconds = limits.CAPABILITY_SECONDS
     concurrency: Concurrency = 8
     max_retries: Retries = Field(

@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from punica_evals_tui.operations.editing import staleness
 from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.environment import Environment
 from punica_evals_tui.workspace.workspace import Workspace
@@ -22,7 +23,8 @@ def test_it_supplies_the_address_and_the_key_and_is_read_for_each_run(unnamed, s
         unnamed.write(".env", f"OPENAI_BASE_URL={server.url}\nOPENAI_API_KEY={key}\n")
         assert unnamed.run().env_names == ["OPENAI_API_KEY", "OPENAI_BASE_URL"]
         assert server.requests[-1].headers["authorization"] == f"Bearer {key}"
-    assert stale_parts(unnamed.results(), unnamed.state()) == [] and dict(os.environ) == before
+    assert staleness(unnamed.results(), unnamed.state()).parts == []
+    assert dict(os.environ) == before
 
 
 def test_capabilities_see_it_and_the_real_environment_wins(project, monkeypatch):

@@ -100,7 +100,7 @@ def test_results_find_their_calls_where_ids_repeat_or_are_missing(project):
         [logged("a", [*step("x", "one", "1"), *step("x", "two", "2"), *step(None, "three", {"n": 3})])],
         target=RECORDED | {"messages": "."},
     )
-    assert project.run().counts.empty == 0
+    assert project.run().counts.empty == 1  # it called tools, and then said nothing
     calls = project.samples()[0].trace.tool_calls
     assert [(call.name, call.arguments, call.result) for call in calls] == [
         ("one", "{broken", "1"), ("two", "{broken", "2"), ("three", "{broken", '{"n": 3}')

@@ -2,6 +2,7 @@
 
 import copy
 import re
+import shutil
 from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
@@ -36,6 +37,7 @@ class DeclaredEndpoint(JsonEndpoint):
         self.root, self.environment = root, environment
         self.params: JsonObject = {}
         self._depends_on = config.depends_on
+        self._needs = config.needs
 
     def as_target(self, params: JsonObject) -> Self:
         target = copy.copy(self)
@@ -50,6 +52,9 @@ class DeclaredEndpoint(JsonEndpoint):
         return Footprint(reached_outside=True)
 
     def verify(self) -> None:
+        for program in self._needs:
+            if not shutil.which(program):
+                raise bad(f"'{self.id}' needs '{program}', which is not found", "Install it.", self.place)
         for pattern in self._depends_on:
             if not any(files_matching(self.root, pattern)):
                 remedy = "Correct it: it starts at the root, as in prompts/*.md."
