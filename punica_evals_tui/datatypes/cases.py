@@ -169,7 +169,7 @@ class Case:
     # People's names for what goes wrong, and their remarks. Like decisions, these are not in a run's record.
     tags: tuple[str, ...] = ()
     review_notes: tuple[Note, ...] = ()
-    # Keys of the line that look like expectations but stand outside `expect`, where no engine sees them.
+    # Keys of the line that nothing reads, though they are ours misspelt, or belong inside `expect`.
     stray_keys: tuple[str, ...] = ()
 
     @property

@@ -41,7 +41,9 @@ _REWRITES: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] = 
     ),
     (re.compile(r"\\[dtc]?frac\{([^{}]*+)\}\{([^{}]*+)\}"), r" \1÷\2 "),
     (re.compile(r"\\(?:times|cdot)(?![a-z])"), "×"),
+    (re.compile(r"\\binom\{([^{}]*+)\}\{([^{}]*+)\}"), r" \1÷\2 "),
     (re.compile(r"\\sqrt"), "√"),
+    (re.compile(r"\\(?:[gl]eq?|[gl]t|neq?)(?![a-z])"), "≠"),
     (re.compile(r"\\(?:pm|mp)(?![a-z])"), "±"),
     (re.compile(r"\\pi(?![a-z])"), "π"),
     (re.compile(r"\\div(?![a-z])"), "÷"),
@@ -71,6 +73,8 @@ _NUMBER = re.compile(
       # Digits that belong to a name: the powers and indexes in m^2, m2, x_1 and CO2.
       \^[{{(]?-?\d++ | (?<=\b[A-Za-z])_\{{?\d++ | (?:(?<=[\d\ ]m)|(?<=[\d\ ](?:[ckm]m|ft)))[23]\b | (?<=\bCO)2\b
     | (?<=\bH)2(?=O\b)
+      # A footnote's mark, unless it stands where a result would: "= [7]", "is [7]".
+    | (?: (?<=[\w.,%)\]]\[) | (?<=[\w.,%)\]]\ \[)(?<!\bis\ \[) ) \d\d?\]
     | (?P<minus>{_MINUS} (?:\*\*|\{{)? (?:(?:[A-Z]{{0,2}}\$|[€£¥₹₩₽₺￥])[\ {_THIN_SPACE}]?)?)?
       (?P<number>
           (?<![\d/]) (?:(?P<whole>\d{{1,3}})[\ {_THIN_SPACE}](?=\d\d?/\d\d?(?!\d)))?
@@ -84,31 +88,34 @@ _NUMBER = re.compile(
 )
 # These match the text right before a number, and right after it.
 _EXPRESSION_BEFORE = re.compile(
-    r"""(?: [±∓÷] \ ? | \+/?- \ ?                                    # ±7
+    r"""(?: [±∓÷√] \ ? | \+/?- \ ? | √\[\d\]\{                       # ±7, a cube root
+      | (?:[≥≤≠]|\b[nxy]\ ?[<>]=?) \ ?                               # x > 7
       | (?:[\d)}π]|\b[a-z]) \ ? [+×·] \ ?                            # 3 + 7
       | (?:[\d)}π]|\b[nxy]) \ (?:[-*/x]|plus|minus|times|or) \          # 3 - 7, where 3-7 is a range
-      | \d[*:] | (?:[)}π]|\b[xy]) [-/]                               # 3*7, 10:07, x/7
-      | \d[万亿億千百]                                                # 1万7
-      | \b(?:sin|cos|tan|log|ln|exp|sqrt) [({]? \ ?
+      | \d[*:.] | (?:[)}π]|\b[xy]) [-/]                               # 3*7, 10:07, x/7
+      | \d[万亿億千百] | \b(?:hundred|thousand|million)\ (?:and\ )?     # 1万7, 2 thousand 7
+      | \b(?:sin|cos|tan|log|ln|exp|sqrt) (?:_\{?\w+\}?)? \ ? [({]? \ ?
     ) [$€£]? \Z""",
     re.VERBOSE,
 )
 _EXPRESSION_AFTER = re.compile(
     r"""\ ?[π√÷] | [xyi]\b | \^[{(]?[a-z]                            # 7π, 7x, 7^n
       | (?:\ ?[+×/]\ ?|\ [-*]\ ) (?:π|[nxy]\b)                       # 7 + x
-      | \ dozen | \ and\ (?:a|one)[ -](?:half|third|quarter)""",
+      | \ (?:dozen|tenths|hundredths|thirds|(?:degrees\ )?below\ zero) | \ and\ (?:a|one)[ -](?:half|third|quarter)""",
     re.VERBOSE,
 )
-_MINUS_IN_WORDS = re.compile(r"(?i)(?:\b(?:negative|minus|минус)|[负負]|零下|マイナス|마이너스) ?[$€£]?\Z")
+_MINUS_IN_WORDS = re.compile(
+    r"(?i)(?:\b(?:negative|minus|moins|menos|meno|минус)|[负負]的?|零下|マイナス|마이너스) ?[$€£]?\Z"
+)
 # Each word's power of ten.
 _SCALES = {
     **{"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9, "trillion": 12},
-    **{"k": 3, "mio": 6, "mrd": 9, "bn": 9},
+    **{"k": 3, "m": 6, "mio": 6, "mrd": 9, "milliard": 9, "bn": 9},
     **{"百": 2, "千": 3, "万": 4, "萬": 4, "百万": 6, "千万": 7, "亿": 8, "億": 8},
 }
 _SCALE = re.compile(
-    r"""\ ?(?ai:hundred|thousand|lakh|crore|[mb]illion|trillion|mio|mrd)\b | (?:k|bn)\b
-      | \ ?(?:[百千]?万|[百千萬亿億]) (?![克米瓦卡帕分])  # 千克 is a kilogram
+    r"""\ ?((?ai:hundred|thousand|lakh|crore|[mb]illion|trillion|milliard|mio|mrd))(?:s|e|en)?\b | ([kM]|bn)\b
+      | \ ?([百千]?万|[百千萬亿億]) (?![克米瓦卡帕分])  # 千克 is a kilogram
     """,
     re.VERBOSE,
 )
@@ -135,7 +142,8 @@ def last_number(text: str) -> Decimal | None:
         return Decimal("NaN")
     value = _value(found)
     while scale := _SCALE.match(found.string, end):
-        value, end = value.scaleb(_SCALES[scale[0].strip().lower()], _EXACT), scale.end()
+        word = scale[1] or scale[2] or scale[3]
+        value, end = value.scaleb(_SCALES[word.lower()], _EXACT), scale.end()
     return value.copy_negate() if found["minus"] or _MINUS_IN_WORDS.search(before) else value
 
 

@@ -27,6 +27,8 @@ _BELONG_IN_EXPECT = {
 _OFTEN_OWN_KEYS = {"label", "number", "fields", "reference", "relevant"}
 # What other tools call `expect`.
 _OTHER_NAMES_OF_EXPECT = {"assert", "asserts", "assertions", "ideal", "groundtruth", "ground_truth"}
+# A key that is nearly one of these is taken for a misspelling only where its value has that type too.
+_TYPES = {"category": str, "skip": bool, "turns": list, "tools": list, "toolResults": dict, DECISIONS: list}
 _HOW_TO_ADD_A_CASE = (
     'Add a line such as {"id": "first", "input": "A question", "expect": {"contains": "a word of the right answer"}},'
     " or add many with `punica-evals import FILE --append --suite ID`."
@@ -60,20 +62,13 @@ def parse_dataset(file: File, data: bytes, known: Dataset | None = None) -> Data
         return known
     problems: list[Problem] = []
     dataset = Dataset(file, {}, data=data)
-    misspelt: dict[str, list[int]] = {}
     for line, row in read_objects(file, file.decode(data), problems):
         try:
             add_case(dataset, parse_case(row, file, line))
         except BadInput as error:
             problems += error.problems
-        for key in row.keys() - _KEYS:
-            if (meant := _meant(key)) and meant != "expect" and meant not in row:
-                misspelt.setdefault(key, []).append(line)
     if problems:
         raise BadInput(*problems)
-    for key, lines in sorted(misspelt.items()):
-        more = f" (and on {len(lines) - 1:,} more lines)" if len(lines) > 1 else ""
-        dataset.warnings.append(f"{file.at(lines[0])}: '{key}' is ignored{more}. Did you mean '{_meant(key)}'?")
     return dataset
 
 
@@ -124,21 +119,28 @@ def _meant(key: str) -> str | None:
     lower = key.strip().lower()
     if lower.startswith("expect") or lower in _OTHER_NAMES_OF_EXPECT:
         return "expect"
-    return nearest(key, sorted(_KEYS - {"id", "input", TAGS, NOTES}), 0.8)
+    near = nearest(key.strip(), ["expect", *_TYPES], 0.8)
+    # A longer word, such as `subcategory`, is a key of the user's own.
+    return None if near and near.lower() in lower and len(lower) > len(near) + 1 else near
 
 
 def _stray_keys(row: JsonObject) -> tuple[str, ...]:
-    unknown = row.keys() - _KEYS
-    if row.get("expect") is not None:
-        return tuple(sorted(unknown & _BELONG_IN_EXPECT))
-    return tuple(
-        sorted(key for key in unknown if key in _BELONG_IN_EXPECT or key in _OFTEN_OWN_KEYS or _meant(key) == "expect")
-    )
+    return tuple(sorted(key for key in row.keys() - _KEYS if _is_stray(key, row)))
+
+
+def _is_stray(key: str, row: JsonObject) -> bool:
+    """Whether the line says something with this key that a run would leave out."""
+    meant = _meant(key)
+    if key in _BELONG_IN_EXPECT:
+        return True
+    if key in _OFTEN_OWN_KEYS or meant == "expect":
+        return row.get("expect") is None
+    return meant is not None and meant not in row and isinstance(row[key], _TYPES[meant])
 
 
 def remedy_for_stray(key: str) -> str:
-    if _meant(key) == "expect":
-        return "Did you mean 'expect'?"
+    if meant := _meant(key):
+        return f"Did you mean '{meant}'?"
     inside = "judge" if key == "rubric" else key
     return f'It belongs inside `expect`: "expect": {{"{inside}": ...}}.'
 

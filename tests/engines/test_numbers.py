@@ -35,6 +35,13 @@ READINGS = {
     "3万": "30000",
     "5千克": "5",
     "5 km": "5",
+    "7M": "7000000",
+    "7 Millionen": "7000000",
+    "moins 5": "-5",
+    "It opened in 1932 [1][2].": "1932",
+    "5 apples make it = [7]": "7",
+    "Of 5, the answer is [7]": "7",
+    "<b>7</b>": "7",
     "3 + 4 = 7": "7",
     "Step 3: 12": "12",
     "3 boxes, so **12**": "12",
@@ -98,6 +105,7 @@ def test_a_number_is_read_as_a_person_reads_it(text):
     [
         *(r"\boxed{\pm 7}", "+/- 7", r"7\pi", "7x", "3 + 7", "10 - 7", "2 * 7", "10 minus 7"),
         *(r"\frac{x}{7}", r"\frac{7}{x}", "x/7", r"\log 7", "7 + x", "7^n", "10:07", "1万7", "7 and a half", "3 or 7"),
+        *("x > 7", r"\geq 7", r"\sqrt[3]{7}", r"\log_2 7", r"\binom{9}{7}", "1.2.7", "2 thousand 7", "7 below zero"),
     ],
 )
 def test_a_part_of_an_expression_is_not_read(text):

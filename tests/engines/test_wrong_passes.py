@@ -148,6 +148,8 @@ def test_two_thousand_calls_are_paired():
     [
         (assertions.score, "a", {"contains": "a", "maxWords": 0}, "maxWords"),
         (assertions.score, "a", {"all": [{"contains": "a"}, {"not": {"regex": "a"}}]}, "not regex"),
+        (assertions.score, "8", {"number": 7}, "number"),
+        (assertions.score, "Sorry", {"all": [{"number": 7}]}, "no number"),
         (assertions.score, " ", {"contains": "a"}, "empty answer"),
         (fields.score, {"items": [{"price": 1}]}, {"fields": {"items.0.price": 2}}, "items.price"),
         (fields.score, "Sorry", {"fields": {"total": 2}}, "not JSON"),

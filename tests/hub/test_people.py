@@ -236,6 +236,21 @@ def test_an_answer_that_needs_more_than_its_decision_is_left_out(project):
     assert (found.n, found.against.left_out, found.against.change) == (1, 1, "same")
 
 
+@pytest.mark.parametrize("naming", [{}, {"as": "tone"}])
+def test_another_function_is_measured_against_the_earlier_one_on_answers_that_no_run_gave(project, server, naming):
+    server.answer = "nobody decided this"
+    project.write("checks.py", "def lenient(output): return True\ndef strict(output): return output != 'bad'")
+    cases = [decided(n, "bad", "fail") for n in range(6)]
+    project.suite(cases, engines=[{"python": "checks.py:lenient", **naming}])
+    earlier = project.run().run_id
+    name = naming.get("as", "strict")
+    project.suite(cases, engines=[{"python": "checks.py:strict", **naming}], thresholds={f"{name}.pass": 0.5})
+    engines, warnings = against(project, earlier)
+    assert engines[name].against.fixed == 6
+    assert warnings == []
+    assert project.run().changes
+
+
 def test_a_check_whose_code_has_changed_is_measured_by_the_verdicts_that_the_run_stored(project):
     project.write("checks.py", "def fine(output): return True")
     project.suite([decided(n, "bad", "fail") for n in range(6)], engines=[{"python": "checks.py:fine"}])

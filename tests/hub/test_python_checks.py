@@ -18,6 +18,7 @@ def checked(project, code, cases=None, name="polite", **fields):
     [
         ("def polite(output): return 'please' in output", "polite returned False"),
         ("async def polite(*, output): return 'please' in output", "polite returned False"),
+        ("def polite(output, word='please', **others): return word in output", "polite returned False"),
         ("def polite(output, /):\n assert 'please' in output, 'too curt'", "too curt"),
         ("async def polite(input):\n assert 'please' in input", "assert 'please' in input"),
         ("def polite(call):\n def model(): return call['model']\n assert 'please' in call['input'], model()", "m"),

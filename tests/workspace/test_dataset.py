@@ -100,6 +100,31 @@ def test_an_expectation_outside_expect_fails_the_gate_unless_the_key_is_ignored(
     assert project.run().passed
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "meant"),
+    [
+        ("catagory", "safety", "category"),
+        ("Category", "safety", "category"),
+        ("turn", ["And then?"], "turns"),
+        ("tool_results", {"find": "none"}, "toolResults"),
+        ("decision", [{"output": "ok", "verdict": "fail"}], "decisions"),
+    ],
+)
+def test_a_misspelt_key_of_a_case_fails_the_gate(project, key, value, meant):
+    project.suite([case("ok", contains="ok") | {key: value}])
+    result = project.run()
+    assert not result.passed
+    assert f"Did you mean '{meant}'?" in result.warnings[0]
+
+
+def test_keys_that_only_resemble_ours_are_the_users_own(project):
+    own = {"subcategory": "a", "categories": ["a"], "turn": 3, "tool": "search", "decision": "approve"}
+    project.suite([case("ok", contains="ok") | own])
+    result = project.run()
+    assert result.passed
+    assert result.warnings == []
+
+
 def test_a_line_with_an_expect_may_have_keys_of_its_own(project):
     project.suite([case("ok", contains="ok") | {"expected": "x", "label": "y", "reference": "z"}])
     assert project.run().passed

@@ -6,7 +6,7 @@ from punica_evals_tui.datatypes.engine_answers import CheckAnswer, Finding, verd
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty
 from punica_evals_tui.datatypes.samples import Verdict
 from punica_evals_tui.engines.answer_text import without_blocking
-from punica_evals_tui.engines.assertions.checks import CHECKS, MATCH, faults, in_use, misses
+from punica_evals_tui.engines.assertions.checks import CHECKS, MATCH, NO_NUMBER, faults, in_use, misses
 from punica_evals_tui.engines.payloads import (
     EMPTY,
     MOST_PROBLEMS,
@@ -55,7 +55,9 @@ def _verdict(answer: Answer) -> Verdict:
     failures = [EMPTY] if answer.is_empty else []
     if answer.cut_short:
         failures.append(answer.cut_short)
-    failures += [Failure(f"{key}: {miss}", _cause(key, answer.expect, answer)) for key, miss in found.items() if miss]
+    for key, miss in found.items():
+        if miss:
+            failures.append(Failure(f"{key}: {miss}", _cause(key, miss, answer.expect, answer)))
     too_short = [miss for key in _LENGTH_CHECKS if (miss := found.get(key))]
     return Verdict(
         scores={"assert.pass": float(not failures)} | {f"assert.{key}": float(not miss) for key, miss in found.items()},
@@ -66,15 +68,16 @@ def _verdict(answer: Answer) -> Verdict:
     )
 
 
-def _cause(key: str, expect: JsonObject, answer: Answer) -> str:
+def _cause(key: str, miss: str, expect: JsonObject, answer: Answer) -> str:
     """The name of the check that was missed, also where it stands inside `all` or `not`."""
     if key == "not":
         return f"not {', '.join(in_use(object_or_empty(expect[key])))}"
     if key == "all":
         for group in map(object_or_empty, list_or_empty(expect[key])):
-            if inner := next((inner for inner, miss in misses(group, answer).items() if miss), None):
-                return _cause(inner, group, answer)
-    return key
+            for inner_key, inner_miss in misses(group, answer).items():
+                if inner_miss:
+                    return _cause(inner_key, inner_miss, group, answer)
+    return NO_NUMBER if key == "number" and miss.startswith(NO_NUMBER) else key
 
 
 def check(payload: Json) -> Json:

@@ -37,6 +37,7 @@ from punica_evals_tui.engines.payloads import (
 
 # The key that says how the other checks of its object compare.
 MATCH = "match"
+NO_NUMBER = "no number"
 _MATCH_FAULT = choice_fault("loose", "words", "exact", "ignoreCase")
 _LITERAL_MATCHES = ("exact", "ignoreCase")
 _CORRECT_IT = "Correct it, or remove the key."
@@ -326,7 +327,7 @@ def _number(wanted: Json, reading: Reading) -> str | None:
 
     last = last_number(reading.text)
     if last is None:
-        return f"no number; expected {wanted}"
+        return f"{NO_NUMBER}; expected {wanted}"
     if last.is_nan():
         return f"the last number is part of an expression; expected {wanted}"
     return None if last == _wanted_number(wanted) else f"the last number is {clip(str(last), 40)}, not {wanted}"

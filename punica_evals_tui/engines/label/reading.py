@@ -20,7 +20,7 @@ _WORD = (
 )
 _CLAUSE_END = regex.compile(r"[.,;:!?)\n。，、；：！？—–]| - ")
 _SENTENCE_END = regex.compile(r"[.!?。！？](?![0-9])|\n")
-_EXPLANATION_START = regex.compile(rf"{_SENTENCE_END.pattern}| \((?=\w+ )|\b(?:because|since)\b")
+_EXPLANATION_START = regex.compile(rf"{_SENTENCE_END.pattern}| \((?=\w+ )|;|\b(?:because|since)\b")
 _LATEX_TEXT = regex.compile(r"\\(?:text|math)[a-z]{0,4}\b")
 _CLOSING = regex.compile(
     r"(?ri)\\boxed|(?<![^\W_])(?:answer|label|category|class|classification)[ *_\"']{0,4}(?:[:：=]|(?<= )is\b)"
@@ -38,9 +38,12 @@ _FILLER = regex.compile(
     "an?|the|any|to|be|been|is|its?|this|that|as|of|for|about|at|all|very|really|quite|actually|necessarily"
     "|think|believe|say|call|consider(?:ed)?|classif(?:y|ied)|look|seem|appear|sound|like|answer|是|有"
 )
+_CONJUNCTIONS = {"but", "so", "and", "because", "since", "therefore"}
 # A negation doesn't reach past these: "no sender, so spam", "no doubt spam".
-_ENDS_NEGATION = {"but", "so", "and", "because", "since", "therefore", "just", "only", "doubt"}
+_ENDS_NEGATION = {*_CONJUNCTIONS, "just", "only", "doubt"}
 _NOUNS_AFTER_NO = {"idea", "way", "clue", "information", "comment", "opinion", "answer", "one", "access"}
+_VERBS_BEFORE_NO = {"is", "are", "was", "were", "theres", "have", "has", "had", "found"}
+_STARTS_A_REASON = {"because", "since", "as", "and", "for", "in", "here"}
 _DENIALS = {"no", "not", "false"}
 # These match the text right after a label, and right before it.
 _DENIED_AFTER = regex.compile(
@@ -48,23 +51,25 @@ _DENIED_AFTER = regex.compile(
         [-‐]?less\b | [-‐]free\b | \ free\b(?!\ \w)
       | \ (?:is|was|seems|looks|(?:would|must|should)\ be)\ (?:\w+ly\ |also\ |the\ |an?\ )?
         (?:not|never|incorrect|wrong|false|unlikely|impossible|invalid|absent|mistake
-          |ruled\ out|eliminated|excluded)\b
+          |ruled\ out|eliminated|excluded|untrue|inaccurate|distractor|bad|poor|least|out(?!\ of))\b
       | \ (?:is|was|does|ca|would|could)n['’]t\b
-      | \ (?:fails|cannot|does\ not|can\ be\ (?:ruled\ out|eliminated))\b
+      | \ (?:fails|cannot|does\ not|makes\ no\ sense|can\ be\ (?:ruled\ out|eliminated))\b
       | \ ?[:(–—-]\ ?(?:incorrect|wrong)\b
       | [가이은는]?\ ?(?:아니|아닙|아님|아닌) | ではな | ではあり | じゃな | 不对 | 不正确 | 是错 )"""
 )
 _DENIED_BEFORE = regex.compile(
-    r"""(?irx) \b (?: free\ (?:of|from) | far\ from | anything\ but | lacks?(?:\ any)?
+    r"""(?irx) \b (?: free\ (?:of|from) | far\ from | anything\ but | lacks?(?:\ any)? | avoid | zero
       | rule[sd]?\ out | eliminated? | exclude[sd]? | (?:wrong|incorrect)\ (?:answer|option|choice|label)(?:\ is|:)?
     ) [ *_"'“(]*"""
 )
 # In the same clause before a label, these leave it open: "I wonder whether this is spam".
-_DOUBTS = {"whether", "if", "unsure", "unclear", "uncertain"}
+_DOUBTS = {"whether", "if", "unsure", "unclear", "uncertain", "doubtful", "insufficient", "nothing", "maybe", "perhaps"}
+_DOUBT_IN_WORDS = regex.compile(r"\b(?:(?:i|we) (?:\w+ )?doubt|(?:impossible|difficult|hard|refuse|decline) to)\b")
 # So do these, with a negation: "I'm not sure it's spam", "I can't help with spam".
 _DOUBTS_IF_NEGATED = {
     *("sure", "certain", "clear", "determine", "tell", "know", "decide", "confirm", "verify"),
-    *("help", "assist", "comment", "judge", "assess"),
+    *("help", "assist", "comment", "judge", "assess", "say", "classify"),
+    *("evidence", "proof", "indication", "information", "reason"),
 }
 _LEFT_OPEN = regex.compile(r"""(?i)[*_"'”)]*(?:\s?[?？]| or\b)""")
 # After its closing, an answer that goes on with one of these may be taking it back.
@@ -192,7 +197,8 @@ def _chosen(mentions: list[_Mention], words: list[_Word], text: str) -> list[_Me
     later = [mention for mention in mentions if words[mention.start].start >= sentence_end.end()]
     takes_it_back = any(word.opens_clause and _SECOND_THOUGHTS.fullmatch(word.folded) for word in explanation)
     # A label that ends its clause, as in "C. So it is A." or in a list of them all, may be a second choice.
-    if takes_it_back or any(mention.end == len(words) or words[mention.end].opens_clause for mention in later):
+    choices = [mention for mention in later if mention.end == len(words) or words[mention.end].opens_clause]
+    if takes_it_back or any(not _is_negated(mention, words, text) for mention in choices):
         return mentions
     first_sentence = mentions[: len(mentions) - len(later)]
     return first_sentence + [mention for mention in later if mention.label == mentions[0].label]
@@ -219,18 +225,21 @@ def _is_left_open(mention: _Mention, words: list[_Word], text: str) -> bool:
         return True
     clause: list[str] = []
     for index in range(mention.start - 1, max(mention.start - 20, -1), -1):
-        if words[index + 1].opens_clause or words[index].folded in _ENDS_NEGATION:
+        if words[index + 1].opens_clause or words[index].folded in _CONJUNCTIONS:
             break
-        clause.append(words[index].folded)
-    is_unsure = not _DOUBTS_IF_NEGATED.isdisjoint(clause) and any(map(_NEGATION.fullmatch, clause))
-    return is_unsure or not _DOUBTS.isdisjoint(clause) or clause[:1] == ["or"]
+        clause.insert(0, words[index].folded)
+    if not _DOUBTS_IF_NEGATED.isdisjoint(clause) and any(map(_NEGATION.fullmatch, clause)):
+        return True
+    return not _DOUBTS.isdisjoint(clause) or clause[-1:] == ["or"] or bool(_DOUBT_IN_WORDS.search(" ".join(clause)))
 
 
 def _is_ordinary_word(mention: _Mention, words: list[_Word]) -> bool:
-    """In "A hard question", "I can't say" and "No idea", the first word is no choice of A, I or no."""
+    """In "A hard question", "I can't say" and "there is no data", nobody chooses the label A, I or no."""
     word, following = words[mention.start], words[mention.end : mention.end + 1]
     if word.folded == "no" and mention.end == mention.start + 1 and following and not following[0].opens_clause:
-        return following[0].folded in _NOUNS_AFTER_NO
+        follows_a_verb = not word.opens_clause and words[mention.start - 1].folded in _VERBS_BEFORE_NO
+        noun = following[0].folded
+        return noun in _NOUNS_AFTER_NO or (follows_a_verb and noun not in _STARTS_A_REASON)
     if not following or following[0].start != word.start + 2 or not following[0].typed[0].islower():
         return False
     is_word = word.typed == "I" or (word.typed == "A" and word.opens_clause)

@@ -17,10 +17,16 @@ from punica_evals_tui.datatypes.errors import BadInput, CallFailed, Unfinished
 PARAMETERS = ("output", "input", "expected", "call", "gateway")
 
 
-def unknown_parameter(name: str, parameters: list[str]) -> str | None:
-    """What is wrong with a check that has these parameters."""
-    unknown = next((parameter for parameter in parameters if parameter not in PARAMETERS), None)
-    return unknown and f"{name} has the parameter '{unknown}', and a check can take only {', '.join(PARAMETERS)}"
+def unknown_parameter(name: str, parameters: dict[str, bool]) -> str | None:
+    """What is wrong with a check that has these parameters, each with whether it needs a value.
+
+    Beside one of ours, a parameter with a default is the function's own, as `limit` is in `f(output, limit=80)`.
+    """
+    takes_ours = any(parameter in PARAMETERS for parameter in parameters)
+    for parameter, needs_a_value in parameters.items():
+        if parameter not in PARAMETERS and (needs_a_value or not takes_ours):
+            return f"{name} has the parameter '{parameter}', and a check can take only {', '.join(PARAMETERS)}"
+    return None
 
 
 def as_engine(function: object, name: str) -> Callable[..., object]:
@@ -60,7 +66,10 @@ class _Check:
         code = getattr(inspect.unwrap(function), "__code__", None)
         self._file = code.co_filename if code else ""
         self._line = code.co_firstlineno if code else 0
-        if fault := unknown_parameter(name, list(self.signature.parameters)):
+        with_defaults = self.signature.bind_partial()
+        with_defaults.apply_defaults()
+        needs_a_value = {each: each not in with_defaults.arguments for each in self.signature.parameters}
+        if fault := unknown_parameter(name, needs_a_value):
             raise self._error(fault)
         # `python -O` leaves out every assert.
         self._passes_by_silence = __debug__ and _only_asserts(self._file, self._line)
@@ -84,7 +93,8 @@ class _Check:
             "gateway": gateway,
         }
         arguments = self.signature.bind_partial()
-        arguments.arguments.update((name, values[name]) for name in wanted)
+        arguments.arguments.update((name, value) for name, value in values.items() if name in wanted)
+        arguments.apply_defaults()
         return arguments
 
     def answer(self, value: object) -> object:

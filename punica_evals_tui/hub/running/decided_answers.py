@@ -161,22 +161,28 @@ def _earlier_names(today: list[str], earlier: list[str]) -> dict[str, str]:
 async def _engines_of_the_run(suite: Suite, record: SuiteRecord, finder: EngineFinder) -> dict[str, Engine]:
     """By name, those that can still be run as they were."""
     stored = record.setup
-    functions = {config.name: config for config in suite.config.engines if config.python}
-    configs = [functions.get(name) or _config_of(stored, name) for name in stored.engines]
     cases = [_with_earlier_expect(case, record) for case in suite.dataset.cases.values()]
-    as_it_was = replace(suite, config=suite.config.model_copy(update={"engines": configs}))
-    plan = Plan(as_it_was, cases, SuiteSetup(id=suite.id))
-    with suppress(BadInput):
-        await finder.attach(plan)
-        now, then = plan.setup.engine_settings, stored.engine_settings
-        return {each.name: each for each in plan.engines if _agree(now.get(each.name, {}), then.get(each.name, {}))}
-    return {}
+    dataset = replace(suite.dataset, cases={case.id: case for case in cases})
+    found = {}
+    for name in stored.engines:
+        # Today's thresholds may name metrics that it lacks.
+        config = suite.config.model_copy(update={"engines": [_config_of(stored, name)], "thresholds": {}})
+        plan = Plan(replace(suite, config=config, dataset=dataset), cases, SuiteSetup(id=suite.id))
+        with suppress(BadInput):
+            await finder.attach(plan, vet_cases=False)
+            if _agree(plan.setup.engine_settings.get(name, {}), stored.engine_settings.get(name, {})):
+                found[name] = plan.engines[0]
+    return found
 
 
 def _config_of(stored: SuiteSetup, name: str) -> EngineConfig:
-    engine_id = stored.engine_settings.get(name, {}).get("id")
-    naming = {"id": engine_id, "as": name} if engine_id else {"id": name}
-    return EngineConfig.model_validate({**naming, "options": stored.engines[name]})
+    settings = stored.engine_settings.get(name, {})
+    if "function" in settings:
+        entry = {"python": settings["function"], "interpreter": settings.get("interpreter"), "as": name}
+    else:
+        entry = {"id": settings.get("id", name), "as": name if "id" in settings else None}
+        entry["options"] = stored.engines[name]
+    return EngineConfig.model_validate(entry)
 
 
 def _agree(now: JsonObject, then: JsonObject) -> bool:

@@ -42,8 +42,8 @@ class EngineFinder:
     # False where the engines that call a model will not be used, so that their models need no key.
     ask_models: bool = True
 
-    async def attach(self, plan: Plan) -> None:
-        """Raises BadInput with every problem that the engines found."""
+    async def attach(self, plan: Plan, *, vet_cases: bool = True) -> None:
+        """Raises BadInput with every problem that the engines found, in the cases too unless told otherwise."""
         problems: list[Problem] = []
         answers: list[tuple[int, Engine, CheckAnswer]] = []
         owners: dict[str, str] = {}
@@ -59,7 +59,8 @@ class EngineFinder:
             engine.options = answer.options | engine.options
             if answer.metrics is not None:
                 declared[engine.name] = [_renamed(metric, engine) for metric in answer.metrics]
-            problems += [_located(plan, index, found) for found in _refusals(answer, plan.engines)]
+            if vet_cases:
+                problems += [_located(plan, index, found) for found in _refusals(answer, plan.engines)]
             with collecting(problems):
                 await self._attach_model(plan, engine, answer)
         plan.update_setup(rules=Rules(**dict(plan.setup.rules) | {"declared": declared}))
@@ -152,8 +153,12 @@ def _scoring_endpoint(suite: Suite, callables: Callables, index: int) -> Endpoin
 def _own_settings(config: EngineConfig, endpoint: Endpoint) -> JsonObject:
     # An installed engine's version is left out, or each upgrade would be listed as a change.
     own_code = {} if endpoint.kind == "installed" else endpoint.settings()
-    settings: JsonObject = {name: value for name, value in own_code.items() if value is not None and name != "python"}
-    return settings | {"id": config.id} if config.alias else settings
+    settings: JsonObject = {name: value for name, value in own_code.items() if value is not None}
+    if config.python:  # not a capability, which has `python` too
+        settings["function"] = settings.pop("python")
+    elif config.alias:
+        settings["id"] = config.id
+    return settings
 
 
 def _model_settings(model: ModelEndpoint) -> JsonObject:

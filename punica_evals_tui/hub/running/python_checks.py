@@ -28,9 +28,7 @@ def check_answer(name: str, function_name: str, file: File | None, suite: Suite)
     function = _plain_function(file, function_name) if file else None
     if file is None or function is None:
         return CheckAnswer(keys=[name], metrics=metrics)
-    arguments = function.args
-    parameters = [each.arg for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)]
-    parameters += [f"*{each.arg}" for each in (arguments.vararg, arguments.kwarg) if each]
+    parameters = _parameters(function.args)
     if fault := unknown_parameter(function_name, parameters):
         raise bad(fault, "Rename it, or remove it.", file.at(function.lineno))
     if "expected" not in parameters:
@@ -40,6 +38,16 @@ def check_answer(name: str, function_name: str, file: File | None, suite: Suite)
     message = f"{function_name} takes `expected`, and no case has expect.{name}, so it would never run"
     remedy = f'Give a case "expect": {{"{name}": ...}}, or remove that parameter.'
     return CheckAnswer(problems=[Finding(message=message, remedy=remedy)], keys=[name], metrics=metrics)
+
+
+def _parameters(arguments: ast.arguments) -> dict[str, bool]:
+    """Each with whether it needs a value."""
+    positional = [*arguments.posonlyargs, *arguments.args]
+    without_default = len(positional) - len(arguments.defaults)
+    found = {each.arg: place < without_default for place, each in enumerate(positional)}
+    for each, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True):
+        found[each.arg] = default is None
+    return found | {each.arg: False for each in (arguments.vararg, arguments.kwarg) if each}
 
 
 def _plain_function(file: File, name: str) -> _Function | None:
