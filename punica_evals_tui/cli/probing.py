@@ -7,7 +7,7 @@ from punica_evals_tui.cli.output import Output
 from punica_evals_tui.datatypes.errors import ExitCode
 
 
-@click.command(epilog="Example: punica-evals probe support")
+@click.command()
 @options.suites
 @click.option("--judge", is_flag=True, help="Also try the checks that call a model, on 20 cases.")
 @options.approve

@@ -95,7 +95,7 @@ class Difference(Record):
     broken: int = 0
     mended: int = 0
     # The baseline's cases that this run should have paired with, and this run's that have nothing to pair with.
-    baseline_cases: int = 0
+    baseline_cases: int | None = None
     unpaired: int = 0
     # What fails noRegression, besides a `change` of "worse".
     too_few_pairs: bool = False

@@ -59,7 +59,7 @@ class Unguarded(Record):
     """Samples that no threshold accounts for. Each fails the gate."""
 
     failed_calls: int = 0
-    # Answers that no engine checked.
+    # Empty and cut-off answers that no engine failed.
     empty: int = 0
     cut_off: int = 0
     # By engine, the answers that got nothing but scores with no threshold.

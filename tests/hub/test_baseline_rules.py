@@ -60,6 +60,24 @@ def test_no_regression_alone_allows_no_failed_answer_until_there_is_a_baseline(p
     assert project.run().passed
 
 
+@pytest.mark.parametrize(("answer", "passes"), [("ok", True), ("no", False)])
+def test_nor_in_a_trial_of_cases_that_the_baseline_lacks(project, server, answer, passes):
+    project.suite(passing(3), thresholds=GUARD)
+    project.run()
+    project.cases(passing(4))
+    server.answer = answer
+    assert project.run(cases=["c3"]).passed is passes
+
+
+def test_no_regression_pins_the_first_run_that_passes_and_not_a_failed_one_from_before(project, server):
+    project.suite(passing(10), thresholds={"assert.pass": 0.9})
+    breaks(server, 2)
+    assert project.run().baseline_updated
+    project.suite(passing(10), thresholds={"assert.pass": {"min": 0.9, "noRegression": True}})
+    breaks(server, 1)
+    assert project.run().run_id == entry(project)["runId"]
+
+
 @pytest.mark.parametrize("also", [{}, {"maxWords": 5}])
 def test_nor_a_score_of_0(project, server, also):
     server.answer = "garbage"
@@ -129,6 +147,19 @@ def test_a_pinned_baseline_moves_only_beyond_doubt(project, server, cases, sampl
     result = project.run()
     assert result.baseline_updated is moves
     assert (entry(project)["runId"] == result.run_id) is moves
+    assert ("punica-evals baseline" in result.baseline_note) is not moves
+
+
+@pytest.mark.parametrize(("wrong_now", "is_offered"), [({0}, True), ({0, 1}, False), ({2}, False)])
+def test_a_small_gain_with_no_loss_is_offered_to_a_person(project, server, wrong_now, is_offered):
+    project.suite(passing(6), thresholds=LOOSE_GUARD)
+    breaks(server, 2)
+    project.run()
+    project.cases(passing(7))
+    server.answer = lambda request: "no" if int(request.question.split()[1]) in wrong_now else "ok"
+    note = project.run().baseline_note
+    assert note.startswith("The baseline took in 1 case.")
+    assert ("punica-evals baseline" in note) is is_offered
 
 
 def test_it_stays_where_another_guarded_metric_is_poorer(project, server):

@@ -48,6 +48,7 @@ def test_a_rare_failed_call_passes(suite):
         ({"assert.pass": 0.9, "target.okRate": {"min": 0, "category": "flaky"}}, True),
         ({"assert.pass": 0.9, "target.okRate": {"min": 0, "category": "general"}}, False),
         ({"assert.contains": 0.5}, False),
+        ({"assert.pass": {"max": 1}}, False),
         ({"assert.*": 0.5}, True),
     ],
 )

@@ -6,9 +6,12 @@ import json
 import pytest
 import yaml
 
+from punica_evals_tui.datatypes.starters import KINDS
+from punica_evals_tui.importing.starting import create_starter
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.probing import probe
 from tests.support.project import case
+from tests.test_recipes import right_answer, see_through_the_server
 
 WORDS = ["apple", "bread", "cheese", "dates", "eggs", "figs"]
 SHOP = (
@@ -161,3 +164,17 @@ def test_an_engine_that_calls_a_model_unannounced_is_left_out_too(shop, server):
     suite = probed(shop)
     assert (suite.passed, server.requests) == (True, [])
     assert "e calls a model" in suite.notes[-1]
+
+
+@pytest.mark.parametrize("kind", [None, *KINDS])
+def test_every_starter_catches_all_that_it_can(bare, server, monkeypatch, kind):
+    monkeypatch.setenv("OPENAI_MODEL", "m")
+    server.answer = lambda request: right_answer(kind, request)
+    create_starter(bare.root, kind)
+    if kind == "vision":
+        see_through_the_server(bare)
+    assert bare.run().passed
+    found = caught(probed(bare))
+    assert len(found) >= 7
+    # Rules that hold for every reply can't tell whether a reply fits its question.
+    assert {name for name in found if not found[name]} <= ({"echo", "swapped"} if kind == "logs" else set())

@@ -75,7 +75,7 @@ def test_each_failed_check_needs_a_threshold(project, thresholds, passes, answer
 @pytest.mark.parametrize(
     ("answer", "thresholds", "said"),
     [
-        (say(" "), {}, "1 answer is empty, in cases with no check"),
+        (say(" "), {}, "1 answer is empty, and no check noticed"),
         (say(" "), {"target.okRate": 0.5}, None),
         (say("I was about to", finish="length"), {"target.okRate": 0}, "1 answer was cut off"),
         (say("Fine."), {}, None),
@@ -87,6 +87,22 @@ def test_a_case_with_no_check_still_needs_a_whole_answer(project, server, answer
     result = project.run()
     assert result.passed is (said is None)
     assert (said or "") in result.reason
+
+
+@pytest.mark.parametrize("answer", [say(" "), say("I was about to", finish="length")])
+@pytest.mark.parametrize(
+    ("check", "thresholds", "passes"),
+    [
+        ("{'pass': True}", {}, False),
+        ("{'scores': {'rude': 0}}", {"rude": {"max": 0.1}}, False),
+        ("{'scores': {'good': float(p['output'] == 'ok')}}", {"good": 0.7}, True),
+    ],
+)
+def test_a_check_for_all_cases_hides_no_empty_or_cut_off_answer(project, server, answer, check, thresholds, passes):
+    server.answer = lambda request: answer if request.question == "c0" else "ok"
+    project.engine("e", check)
+    project.suite([case(f"c{n}") for n in range(4)], engines=["e"], thresholds=thresholds)
+    assert project.run().passed is passes
 
 
 def test_scores_with_no_threshold_check_nothing(project):

@@ -55,8 +55,13 @@ class Allowances:
     def failed_call(self, engine: str, metrics: Collection[str], category: str) -> Allowed:
         """It may have failed any of the engine's checks, so it needs a threshold on the overall metric."""
         declared = self._rules.declared.get(engine)
-        overall = [declared[0].name] if declared and declared[0].name in metrics else metrics
-        return max(self.by_any_threshold(overall, category), self._covering_verdicts(engine, category))
+        for_verdicts = self._covering_verdicts(engine, category)
+        if not declared or declared[0].name not in metrics:
+            return max(self.by_any_threshold(metrics, category), for_verdicts)
+        overall = declared[0]
+        if overall.unit and not overall.lower_is_better:
+            return max(self.low_score(overall.name, 0, category), for_verdicts)
+        return max(self.by_any_threshold([overall.name], category), for_verdicts)
 
     def zero_scores(self, scores: Mapping[str, float], category: str) -> Allowed:
         """Where an engine gives no verdict, a score of 0 stands for a failed answer."""

@@ -140,18 +140,24 @@ def _next_pinned(run: Candidate, old: Baseline | None) -> Move:
     """Were it to follow each run, small drops would add up unseen."""
     if not run.passed:
         return Move()
-    if old is None or old.run_id == run.measured.run_id:
+    # A failed run from before the suite had noRegression is nothing that anyone chose to guard.
+    if old is None or old.run_id == run.measured.run_id or (old.passed is False and not old.pinned):
         return _replacing(run.entry(old), old, "This run is the baseline, and noRegression pins it.")
     guarded = list(_guarded_pairs(run, old))
     poorer = any(_is_poorer(pairs, pairs.deltas) for _, pairs in guarded)
     samples = min(run.setup.samples, old.samples)
     if not poorer and (proven := [name for name, pairs in guarded if _is_better_beyond_doubt(pairs, samples)]):
         return Move(run.entry(old), f"This run is the new baseline, as {proven[0]} is better beyond doubt.")
-    if taken := _cases_to_take_in(run, old):
-        return Move(old.with_cases(taken), f"The baseline took in {count(len(taken), 'case')}.")
-    if not poorer and any(pairs.test[0] == "better" for _, pairs in guarded):
-        return Move(note=f"This run is better than the baseline. To make it the new one: {_ACCEPT}")
-    return Move()
+    taken = _cases_to_take_in(run, old)
+    notes = [f"The baseline took in {count(len(taken), 'case')}."] if taken else []
+    if not poorer and any(_looks_better(pairs) for _, pairs in guarded):
+        notes.append(f"This run beats the baseline, though not beyond doubt. To have the gain guarded: {_ACCEPT}")
+    return Move(old.with_cases(taken) if taken else None, " ".join(notes) or None)
+
+
+def _looks_better(pairs: Pairs) -> bool:
+    """A few mended cases prove nothing, but whoever mended them knows that it was no luck."""
+    return pairs.test[0] == "better" or (pairs.mended > 0 and not any(map(pairs.is_worse, pairs.deltas)))
 
 
 def _guarded_pairs(run: Candidate, old: Baseline) -> Iterator[tuple[str, Pairs]]:

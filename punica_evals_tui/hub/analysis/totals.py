@@ -209,7 +209,13 @@ class RunningTotals:
                     scores[name].append(score)
                     self.owners[name] = engine
         counts["judged"] += bool(judging)
-        self._account_for(case.category, judging, empty=not has_answer, cut_off=bool(trace.cut_short))
+        is_whole = has_answer and not trace.cut_short
+        if not is_whole and self._goes_unnoticed(case, judging):
+            if trace.cut_short:
+                self.unguarded["cut_off"] += 1
+            elif not self.allowances.ok_rate_covers(case.category):
+                self.unguarded["empty"] += 1
+        self._account_for(case.category, judging, is_whole=is_whole)
         return sample.mark(self.setup)
 
     def _add_calls(self, trace: Trace) -> None:
@@ -247,17 +253,21 @@ class RunningTotals:
             self._note_shortfall(position, sample, str(why))
         return True
 
-    def _account_for(self, category: str, judging: Mapping[str, Verdict], *, empty: bool, cut_off: bool) -> None:
-        """Counts the answer where it failed, or went unchecked, and no threshold allows for that."""
-        if not judging:
-            if cut_off:
-                self.unguarded["cut_off"] += 1
-            elif empty and not self.allowances.ok_rate_covers(category):
-                self.unguarded["empty"] += 1
-            return
-        if all(verdict.passed is None for verdict in judging.values()):
+    def _goes_unnoticed(self, case: Case, judging: Mapping[str, Verdict]) -> bool:
+        """For an empty or cut-off answer. A check for all cases, such as one for rudeness, may well pass it."""
+        if case.expect:
+            return not judging
+        return not any(
+            verdict.passed is False
+            or any(self.allowances.low_score(name, score, case.category) for name, score in verdict.scores.items())
+            for verdict in judging.values()
+        )
+
+    def _account_for(self, category: str, judging: Mapping[str, Verdict], *, is_whole: bool) -> None:
+        """Counts the answer where it failed, or was only scored, and no threshold allows for that."""
+        if judging and all(verdict.passed is None for verdict in judging.values()):
             self._account_for_scores(category, judging)
-        is_whole, allowed = not (empty or cut_off), []
+        allowed = []
         for engine, verdict in judging.items():
             if verdict.passed is False:
                 allowed.append(self.allowances.failed_answer(engine, verdict.scores, category, is_whole=is_whole))

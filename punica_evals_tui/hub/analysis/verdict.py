@@ -165,7 +165,7 @@ class _Gate:
             few = "fewer than half of its cases pair"
             if on_suite:
                 few = (
-                    f"only {metric.paired:,} of {metric.baseline_cases:,} cases pair"
+                    f"only {metric.paired:,} of {metric.baseline_cases or 0:,} cases pair"
                     if metric.paired
                     else "no case pairs"
                 )
@@ -207,10 +207,8 @@ class _Gate:
         for engine, answers in facts.unguarded.only_scored.items():
             why = f"{engine} gives only scores, and none has a threshold (set one on {self._overall_metric(engine)})"
             yield Failure(rule="unchecked", text=f"nothing checked {count(answers, 'answer')}: {why}")
-        if (answers := facts.unguarded.without_baseline) and not facts.baseline_run_id:
-            remedy = "to accept this run as one, use `punica-evals baseline`; or give noRegression a min"
-            text = f"{count(answers, 'answer')} failed, and there is no baseline for noRegression to compare with"
-            yield Failure(rule="noRegression", text=f"{text} ({remedy})")
+        if text := self._failed_with_nothing_to_compare():
+            yield Failure(rule="noRegression", text=text)
         if self._counts.engine_errors > self._rules.max_engine_errors:
             allowed = self._rules.max_engine_errors
             above = f", above maxEngineErrors {allowed}" if allowed else ""
@@ -219,6 +217,19 @@ class _Gate:
             keys = some(f"'{key}' ({count(cases, 'case')})" for key, cases in unread.items())
             remedy = "add the check that reads it to `engines`, or list it in a check's option ignoreKeys"
             yield Failure(rule="unreadKeys", text=f"nothing checked {keys}: {remedy}")
+
+    def _failed_with_nothing_to_compare(self) -> str | None:
+        """noRegression with no min says nothing of cases that have no baseline, such as the new ones of a trial."""
+        facts = self._facts
+        if not (answers := facts.unguarded.without_baseline) or any(m.paired for m in facts.metrics.values()):
+            return None
+        failed = f"{count(answers, 'answer')} failed"
+        if facts.baseline_run_id:
+            return (
+                f"{failed}, and {self._compared_with} has none of these cases (to allow some, give noRegression a min)"
+            )
+        remedy = "to accept this run as one, use `punica-evals baseline`; or give noRegression a min"
+        return f"{failed}, and there is no baseline for noRegression to compare with ({remedy})"
 
     def _unexcused(self, engine: str, answers: int) -> str:
         overall = self._overall_metric(engine)
@@ -241,10 +252,10 @@ class _Gate:
             text = f"no threshold allows for {count(unguarded.failed_calls, 'failed call')} ({_ALLOW_FAILED_CALLS})"
             yield Failure(rule="failedCalls", text=text)
         if unguarded.empty:
-            text = f"{count(unguarded.empty, 'answer is', 'answers are')} empty, in cases with no check"
+            text = f"{count(unguarded.empty, 'answer is', 'answers are')} empty, and no check noticed"
             yield Failure(rule="empty", text=f"{text} ({_ALLOW_FAILED_CALLS})")
         if unguarded.cut_off:
-            text = f"{count(unguarded.cut_off, 'answer was', 'answers were')} cut off, in cases with no check"
+            text = f"{count(unguarded.cut_off, 'answer was', 'answers were')} cut off, and no check noticed"
             yield Failure(rule="cutOff", text=f"{text} (raise maxTokens, or maxSteps)")
 
     def _people_failures(self) -> Iterator[Failure]:
