@@ -14,6 +14,7 @@ from punica_evals_tui.datatypes.events import Event
 from punica_evals_tui.datatypes.probes import ProbeResult
 from punica_evals_tui.datatypes.results import RunResult
 from punica_evals_tui.datatypes.runs import Grant, RunOptions
+from punica_evals_tui.operations.suite_state import Agreement
 
 # Past either, the panel asks before it makes any call.
 MOST_CALLS_UNASKED, MOST_DOLLARS_UNASKED = 200, 1.0
@@ -25,11 +26,11 @@ _CLOSING_SECONDS = 10
 class Order:
     """Something for that process to do. "check" only counts the calls of a run."""
 
-    action: Literal["run", "resume", "rescore", "check", "blame", "probe"]
+    action: Literal["run", "resume", "rescore", "check", "blame", "probe", "agreement"]
     # The suites, as `run` takes them.
     sources: list[str]
     options: RunOptions = field(default_factory=RunOptions)
-    # The run to resume or to score again.
+    # The run to resume, to score again, or whose checks to compare with today's.
     run_id: str | None = None
     # Answers to approvals that the run has yet to ask for, by their ids.
     given: dict[str, Grant] = field(default_factory=dict)
@@ -60,11 +61,21 @@ class Forecast:
         return self.remote_calls > MOST_CALLS_UNASKED or (self.cost_usd or 0) > MOST_DOLLARS_UNASKED
 
 
+class ChecksCompared(NamedTuple):
+    """Today's checks beside those of a run, on every answer that people have decided."""
+
+    by_check: dict[str, Agreement]
+    warnings: list[str]
+
+
+Outcome = RunResult | Blame | ProbeResult | ChecksCompared
+
+
 @dataclass(frozen=True)
 class Ended:
     """How an order ended: with a result, with only a forecast, or with the problems that kept it from either."""
 
-    result: RunResult | Blame | ProbeResult | None = None
+    result: Outcome | None = None
     forecast: Forecast | None = None
     problems: list[Problem] = field(default_factory=list)
     # The process is gone, or holds code that is stuck, so the next order needs a new one.

@@ -21,9 +21,10 @@ from punica_evals_tui.datatypes.events import Event, RunFinished, SampleDone
 from punica_evals_tui.gateway.threads import any_abandoned
 from punica_evals_tui.hub.running.control import Control
 from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.people import agreement_against
 from punica_evals_tui.operations.probing import probe
 from punica_evals_tui.operations.runs import Runs
-from punica_evals_tui.operations.worker import Ended, Forecast, Order, broke_off
+from punica_evals_tui.operations.worker import ChecksCompared, Ended, Forecast, Order, broke_off
 from punica_evals_tui.own_process import set_up_process
 
 _BATCH_SECONDS = 0.05
@@ -94,6 +95,9 @@ async def carry_out(runs: Runs, order: Order, control: Control) -> Ended:
         return Ended(await runs.resume(order.run_id, order.options, control))
     if order.action == "probe":
         return Ended(await probe(Workbench(), order.sources, control=control, approve=order.options.approve))
+    if order.action == "agreement":
+        (earlier,) = Workbench().states(order.run_id, order.sources[0])
+        return Ended(ChecksCompared(*await agreement_against(runs, earlier, order.options, control)))
     if not order.agreed:
         count_calls = {"rescore": _forecast_of_rescore, "blame": _forecast_of_blame}.get(order.action, _forecast)
         forecast = await count_calls(runs, order)

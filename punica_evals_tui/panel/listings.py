@@ -150,9 +150,16 @@ class RunCases(Listing):
         super().__init__(panel)
         self._inspection = Inspection(panel, suite_id)
         self._rows = rows.CaseRows(self._inspection, ())
+        self._cause: str | None = None
 
     def inspection_of(self, item: Item | None) -> Inspection:
         return self._inspection
+
+    def answers(self, item: Item) -> list[Answer]:
+        """In the list of one kind of failure, an answer that failed in that way comes first."""
+        found = super().answers(item)
+        alike = [one for one in found if any(said.cause == self._cause for said in one.sample.verdicts.values())]
+        return [*alike, *(one for one in found if one not in alike)] if self._cause else found
 
     def _choose(self, run_id: str | None, against_id: str | None, variant: str | None) -> Inspection:
         now = self._inspection
@@ -168,8 +175,8 @@ class RunCases(Listing):
         inspection = self._choose(own.get("run") or None, own.get("against") or None, where.value_of(Field.VARIANT))
         if inspection.cases is None or inspection.is_comparing:
             return []
-        ids = inspection.cases.ids(where)
-        self._rows = rows.CaseRows(inspection, ids, where.value_of(Field.BY), grid=True)
+        ids, self._cause = inspection.cases.ids(where), where.value_of(Field.CAUSE)
+        self._rows = rows.CaseRows(inspection, ids, where, grid=True)
         return [Item(inspection.suite_id, case_id) for case_id in ids]
 
     def draw(self, item: Item, width: int) -> Text:

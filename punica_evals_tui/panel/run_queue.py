@@ -55,18 +55,12 @@ class RunQueue:
         self.active, self._notice = self.waiting.popleft(), ""
         self.process.send(self.active.order)
 
-    def cancel(self, job: Job) -> None:
-        if job in self.waiting:
-            self.waiting.remove(job)
-        elif job is self.active and self.process:
-            job.stopping = True
-            self.process.send("stop")
-
     def stop(self) -> None:
         """Also drops those that wait."""
         self.waiting.clear()
-        if self.active:
-            self.cancel(self.active)
+        if self.active and self.process:
+            self.active.stopping = True
+            self.process.send("stop")
 
     def grant(self, approvals: Sequence[Approval], grant: Grant, *, live: bool) -> None:
         """The approvals are of one run, which may be `live`. If it has ended, this resumes it."""

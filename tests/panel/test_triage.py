@@ -247,6 +247,19 @@ async def test_an_answer_that_a_check_passed_can_be_overruled(project):
         assert panel.listed == ["c0"]
 
 
+async def test_a_mended_check_is_compared_with_the_runs_on_what_people_decided(project, server):
+    cases = [case(f"c{n}", f"Ok {n}", contains="ok") for n in range(6)]
+    project.suite(cases, engines=[{"id": "assert", "options": {"caseSensitive": True}}])
+    await run_async(root=project.root)
+    async with panel_on(project) as panel:
+        await panel.press("enter", *"yyyyyy")
+        project.evals.write_text(project.evals.read_text().replace("true", "false"))
+        await panel.choose("checks get better")
+        await panel.run("y")
+        await panel.shows("Did the checks get better?", "100.0%", "better")
+    assert len(server.requests) == 6
+
+
 @pytest.fixture
 def guarded(project, server):
     server.answer = Reply("ok")

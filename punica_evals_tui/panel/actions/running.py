@@ -9,10 +9,12 @@ from punica_evals_tui.datatypes.errors import bad, count
 from punica_evals_tui.datatypes.probes import ProbeResult
 from punica_evals_tui.datatypes.results import RunResult
 from punica_evals_tui.datatypes.runs import RunOptions
+from punica_evals_tui.display.layout import spaced
+from punica_evals_tui.display.people import agreement_report
 from punica_evals_tui.display.probing import probe_text
-from punica_evals_tui.display.text import line, lines
+from punica_evals_tui.display.text import line, lines, plain
 from punica_evals_tui.operations.suite_state import SuiteState
-from punica_evals_tui.operations.worker import Ended, Order
+from punica_evals_tui.operations.worker import ChecksCompared, Ended, Order, Outcome
 from punica_evals_tui.panel.actions.selection import Keys
 from punica_evals_tui.panel.dialogs.basic import Choice, Confirm, Option, Page
 from punica_evals_tui.panel.dialogs.blame import BlamedChanges
@@ -20,7 +22,7 @@ from punica_evals_tui.panel.dialogs.run_options import RunOptionsForm, forecast_
 from punica_evals_tui.panel.keys import Group, key
 from punica_evals_tui.panel.run_queue import Job
 
-Then = Callable[[RunResult | Blame | ProbeResult], object]
+Then = Callable[[Outcome], object]
 
 
 class Running(Keys):
@@ -162,9 +164,25 @@ class Running(Keys):
         suite_id = self.inspection.suite_id
         self.start(Order("probe", [self.panel.source_of(suite_id)]), [suite_id], self._show)
 
-    def _show(self, found: RunResult | Blame | ProbeResult) -> None:
+    @key("", "Did the checks get better since this run?", Group.RUN, when=Keys.on_finished_run)
+    def compare_checks(self) -> None:
+        state = self.state
+        order = Order("agreement", [state.id], RunOptions(approve=state.header.options.approve), state.header.id)
+        about = plain(
+            "Each answer that people decided is scored by today's checks and by this run's. A judge's calls cost."
+        )
+        self.panel.open(
+            Confirm("Score them twice?", about, "does it", partial(self.start, order, [state.id], self._show))
+        )
+
+    def _show(self, found: Outcome) -> None:
         if isinstance(found, ProbeResult):
             self.panel.open(Page("Would this suite notice broken answers?", lambda _: probe_text(found)))
+        elif isinstance(found, ChecksCompared):
+            page = spaced(
+                [agreement_report(found.by_check, None, None), *(plain(text, "yellow") for text in found.warnings)]
+            )
+            self.panel.open(Page("Did the checks get better?", lambda _: page))
         elif isinstance(found, Blame):
             self.panel.blames[found.suite, found.run_id] = found
             if self.panel.top.IS_DIALOG or self.panel.field:

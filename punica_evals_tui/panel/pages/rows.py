@@ -15,6 +15,7 @@ from punica_evals_tui.datatypes.samples import Sample
 from punica_evals_tui.display import figures, findings
 from punica_evals_tui.display.answers import content, preview
 from punica_evals_tui.display.text import ends, fitted, line, shorten
+from punica_evals_tui.operations.answers import reason_for
 from punica_evals_tui.operations.cases import REFERENCE, CaseList
 from punica_evals_tui.operations.filters import Field, Filter, Kind, Term
 from punica_evals_tui.operations.suite_state import Row, SuiteState
@@ -77,9 +78,10 @@ def variant_columns(cases: CaseList) -> list[tuple[str, SuiteState, int]]:
 class CaseRows:
     """Draws one suite's cases, so that their columns line up: marks, id, why it failed, and what else is known."""
 
-    def __init__(self, inspection: Inspection, ids: Iterable[str], metric: str | None = None, *, grid: bool = False):
-        """With a `metric`, each row ends in its mean. With `grid`, each variant has a column of marks."""
-        self._inspection, self._id_width, self._grid = inspection, id_width(ids), grid
+    def __init__(self, inspection: Inspection, ids: Iterable[str], where: Filter | None = None, *, grid: bool = False):
+        """`where` is the list's filter: with `by:`, a row ends in that mean. With `grid`, each variant has a column."""
+        self._inspection, self._id_width, self._grid, self._where = inspection, id_width(ids), grid, where or Filter()
+        metric = self._where.value_of(Field.BY)
         self._means = inspection.state.case_means(metric) if metric and inspection.state else {}
 
     def draw(self, case_id: str, width: int) -> Text:
@@ -108,7 +110,8 @@ class CaseRows:
         """Why it failed when it was last tried, else its question."""
         if cases and cases.later and cases.later.has_case(case_id):
             cases = CaseList(cases.later)
-        if cases and (reason := cases.reason(case_id)):
+        cause = self._where.value_of(Field.CAUSE)
+        if cases and (reason := (cause and reason_for(cases.state, case_id, cause)) or cases.reason(case_id)):
             return line(reason, "red")
         case = self._inspection.case(case_id)
         return Text(question_line(case) if case else "", "dim")
@@ -126,7 +129,9 @@ class CaseRows:
         if cases:
             known += [(cases.regressed, "regressed", "red"), (cases.fixed, "fixed", "green")]
             known.append((cases.figures.flaky, "flaky", "yellow"))
-        return next((Text(word, style) for ids, word, style in known if case_id in ids), None)
+        # What the filter says of every row would only take room.
+        telling = (entry for entry in known if entry[1] != self._where.value_of(Field.IS))
+        return next((Text(word, style) for ids, word, style in telling if case_id in ids), None)
 
 
 def _has_note(case: Case) -> bool:

@@ -146,4 +146,4 @@ def _comparison(cases: CaseList) -> tuple[Text, Text]:
         metric = found.metrics[name]
         said += line(f"  {name} {figures.number(metric.baseline)} → {figures.number(metric.mean)} ")
         said += change_cell(metric)
-    return sides, said
+    return sides, said + line(f"  {findings.worse_categories_sentence(found, 'B')}", "red")

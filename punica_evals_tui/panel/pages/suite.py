@@ -35,7 +35,7 @@ _TREND_RUNS = 8
 _LONGEST_NAME = 28
 _BAR = "Likely range"
 # Left out in this order where the table is too wide.
-_SPARE_COLUMNS = ("95% interval", _BAR, "Trend", "Baseline")
+_SPARE_COLUMNS = ("at 95%", _BAR, "Trend", "Baseline")
 _LEGEND = "● mean  ━ 95% interval  ◇ baseline  ◆ both  │ threshold"
 
 
@@ -81,7 +81,8 @@ class SuitePage:
         compared = self._with_variants()
         recommendation = plain(compared.recommendation, "bold") if compared and compared.recommendation else None
         first = plain(findings.check_changed_note(result) or "", "bold yellow") or None
-        return lines(title, first, verdict, self._baseline(state, result), recommendation, stale, later)
+        categories = line(findings.worse_categories_sentence(result, "It"), "red") or None
+        return lines(title, first, verdict, categories, self._baseline(state, result), recommendation, stale, later)
 
     def _baseline(self, state: SuiteState, result: SuiteResult) -> Text | None:
         """What the run did to the baseline, unless that has moved since."""
@@ -94,9 +95,11 @@ class SuitePage:
             return Text(said if baseline_id else "There is no baseline yet.", "dim")
         if worse := findings.worse_baseline_note(result, "h, then b on that run"):
             return plain(worse, "yellow")
-        step = "B finds the change that broke it" if findings.blame_advice(result) else "b moves it here"
-        is_baseline = then == state.header.id and not findings.blame_advice(result)
-        return plain(f"{findings.baseline_state(result)} ", "dim") + hint("" if is_baseline else step)
+        step = "" if then == state.header.id else "b makes this run the baseline"
+        step = "B finds the change that broke it" if findings.blame_advice(result) else step
+        # A second sentence would name the command, where we name the key.
+        said = findings.baseline_state(result).partition(". ")[0].removesuffix(".")
+        return plain(f"{said}. ", "dim") + hint(step)
 
     def _with_variants(self) -> SuiteResult | None:
         """The latest run that compared variants."""
@@ -124,7 +127,7 @@ class SuitePage:
         hidden = len(self.metric_names) - self.metric_rows
         title = f"Metric (Tab: {hidden:,} more)" if hidden else "Metric"
         grid = Grid(
-            [title, "Mean", "95% interval", _BAR, "Must be", "Baseline", "Change", "Trend"],
+            [title, "Mean", _BAR, "at 95%", "Must be", "Baseline", "Change", "Trend"],
             [self._metric_row(name, result.metrics[name], earlier) for name in self.metric_names],
         )
         if all(metric.baseline is None for metric in result.metrics.values()):
@@ -143,8 +146,8 @@ class SuitePage:
         return [
             Text(shorten(name, min(_LONGEST_NAME, self._width // 3)), "" if metric.gated else "dim"),
             mean_cell(metric) + line(f" ({number(metric.worst)} with failed calls)" if failed_calls else "", "red"),
-            Text(figures.interval(metric), "dim"),
             figures.interval_bar(metric, 13),
+            Text(figures.interval(metric), "dim"),
             self._threshold(metric),
             Text(number(metric.baseline), "dim"),
             Text.assemble(delta, change_cell(metric)),

@@ -164,13 +164,10 @@ class Place(KeyedScreen):
 
     @key("t", "The next tool call", Group.MOVE, when=_has_calls)
     def next_call(self) -> None:
+        """After the last call comes the first."""
         subject, last = self._call
-        self.go_to_call(last + 1 if subject == self.pane.subject else 1)
-
-    def go_to_call(self, number: int) -> None:
-        """Past the last call comes the first."""
         if found := self.pane.call_lines():
-            number = number if number in found else min(found)
+            number = last + 1 if subject == self.pane.subject and last + 1 in found else min(found)
             self._call = self.pane.subject, number
             self.pane.move(found[number] - self.pane.top)
 
