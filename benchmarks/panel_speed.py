@@ -1,28 +1,30 @@
-"""The panel in a real terminal: on a run of 100,000 samples, and during a busy run.
+"""The panel in a real terminal: on a run of 100,000 samples, beside the last release, and during a busy run.
 
-python -m benchmarks.panel_speed prints its rows alone.
+python -m benchmarks.panel_speed [CASES] prints its rows alone, for a smaller run if CASES (4,000 or more) is given.
 """
 
 import sys
 from collections import defaultdict
+from contextlib import ExitStack
 from statistics import median, quantiles
 
-from benchmarks.harness import COMMAND, case, json_of, measure, report, serving, spread, workspace
+from benchmarks.harness import COMMAND, case, measure, report, serving, spread, workspace
 from benchmarks.terminal import panel
+from benchmarks.tools import RELEASED, US, in_turns
 
 CASES, SAMPLES = 20_000, 5
-SCREEN_MS, KEY_MS = 150, 50
+PLACE_MS, KEY_MS, KEY_RATIO = 150, 50, 1.1
 ENTER, ESCAPE, HOME, PALETTE = "\r", "\x1b[27u", "\x1b[H", "\x10"
-# A screen, the keys that lead to where it is opened from, the key that opens it, and the last text that it draws.
-SCREENS = [
-    ("cases", "", ENTER, "Whole suite"),
-    ("a case's answers", ENTER, ENTER, "Copy"),
-    ("the reader", ENTER, "z", "Search"),
-    ("awaiting", "", "a", "Pass case"),
-    ("regressed", "", "g", "Whole suite"),
-    ("history", "", "h", "Mark as A"),
-    ("two runs compared", "h", "v", "z Read"),
-    ("the report", "", "w", "Esc Back"),
+# What is opened, the keys that lead to where it is opened from, the key that opens it, and the last text that it draws.
+OPENINGS = [
+    ("the cases", "", ENTER, "# Tag"),
+    ("the reader", ENTER, ENTER, "] Next"),
+    ("home, from the cases", ENTER, ESCAPE, "g Regressed"),
+    ("the cases that regressed", "", "g", "# Tag"),
+    ("Awaiting a person", "", "a", "# Tag"),
+    ("the kinds of failure", "", "F", "Enter lists"),
+    ("history", "", "h", "v compares ·"),
+    ("two runs compared", "h", "v", "got worse"),
     ("the palette", "", PALETTE, "Enter picks"),
     ("help", "", "?", "Esc closes"),
 ]
@@ -32,13 +34,13 @@ def _p95(seconds):
     return quantiles(seconds, n=20, method="inclusive")[-1] * 1000
 
 
-def _make_runs(root):
+def _make_runs(command, root):
     """Half the cases await a person. The baseline is edited so that 400 of the others have regressed."""
-    measure([*COMMAND, "run", "--samples", 1], root)
-    measure([*COMMAND, "baseline"], root)
+    measure([*command, "run", "--samples", 1], root)
+    measure([*command, "baseline"], root)
     baseline = root / ".punica/evals/baseline.json"
     baseline.write_text(baseline.read_text().replace('"assert.pass": 0.0', '"assert.pass": 1.0', 400))
-    measure([*COMMAND, "run"], root)
+    measure([*command, "run"], root)
 
 
 def _settled(terminal):
@@ -47,24 +49,25 @@ def _settled(terminal):
     terminal.drain(4)
 
 
-def _screens(root):
+def _openings(command, root):
     """Each is opened for the first time since the panel started."""
     times = defaultdict(list)
     for _ in range(5):
-        with panel(root) as terminal:
+        with panel(root, command) as terminal:
             _settled(terminal)
-            for name, before, key, text in SCREENS:
+            for name, before, key, text in OPENINGS:
                 terminal.press(before)
                 terminal.drain(0.4)
                 times[name].append(terminal.time_to(text, key) * 1000)
                 terminal.press(ESCAPE * 3)
     for name, found in times.items():
-        yield report(f"Opening {name}", f"{spread(found, '.0f')} ms", f"{SCREEN_MS} ms", median(found) <= SCREEN_MS)
+        yield report(f"Opening {name}", f"{spread(found, '.0f')} ms", f"{PLACE_MS} ms", median(found) <= PLACE_MS)
 
 
-def _keys(root):
+def _key_seconds(command, root):
+    """These keys do the same in both releases. All decisions are undone, so that it can be repeated."""
     times = {}
-    with panel(root) as terminal:
+    with panel(root, command) as terminal:
         _settled(terminal)
 
         def timed(keys, text):
@@ -73,9 +76,7 @@ def _keys(root):
 
         times["moving in the tree"] = [timed("j", f"Question  Where is order {n},") for n in range(40)]
         terminal.press("a")
-        times["moving among 10,000 awaiting rows"] = [
-            timed("j", f"Question  Where is order {2 * n},") for n in range(1, 41)
-        ]
+        times["moving among awaiting rows"] = [timed("j", f"Question  Where is order {2 * n},") for n in range(1, 41)]
         times["deciding"] = [timed("y", f"Question  Where is order {2 * n},") for n in range(41, 81)]
         times["undoing"] = [timed("u", f"Question  Where is order {2 * n},") for n in range(79, 39, -1)]
         terminal.press("z")
@@ -88,21 +89,30 @@ def _keys(root):
             terminal.press(ESCAPE)
             filtering.append(timed(f"/c{number}{ENTER}", f"Question  Where is order {number},"))
             terminal.press(ESCAPE)
-        times["typing in a filter"] = typing
-    assert len(json_of(root, "awaiting")) == CASES // 2
-    for name, found in times.items():
-        yield report(
-            f"A key: {name}", f"{_p95(found):.0f} ms (p95 of {len(found)})", f"{KEY_MS} ms", _p95(found) <= KEY_MS
-        )
-    yield report("Finding a word in 100 MB of answers", f"{spread([s * 1000 for s in filtering], '.0f')} ms")
+        times["typing in a filter"], times["finding a word in all answers"] = typing, filtering
+    return times
 
 
-def on_a_large_run():
-    cases = (case(number, expect=number % 2 == 1) for number in range(CASES))
-    settings = {"samples": SAMPLES, "profile": {"concurrency": 64}}
-    with serving(answer_bytes=1000) as server, workspace(server.url, cases, **settings) as root:
-        _make_runs(root)
-        return all([*_screens(root), *_keys(root)])
+def _keys(commands, roots):
+    rounds = in_turns(commands, lambda tool: _key_seconds(commands[tool], roots[tool]), 3)
+    for name in rounds[US][0]:
+        ours, theirs = ([seconds for one in rounds[tool] for seconds in one[name]] for tool in (US, RELEASED))
+        said = [f"{median(found) * 1000:.0f} ms, p95 {_p95(found):.0f}" for found in (ours, theirs)]
+        ratio = median(ours) / median(theirs)
+        figure = f"{said[0]}; {RELEASED.name}: {said[1]}; {ratio:.2f} times"
+        yield report(f"A key: {name}", figure, f"at most {KEY_RATIO} times", ratio <= KEY_RATIO)
+
+
+def on_a_large_run(commands, size):
+    """Each release makes its own runs."""
+    with serving(answer_bytes=1000) as server, ExitStack() as workspaces:
+        roots = {}
+        for tool, command in commands.items():
+            cases = (case(number, expect=number % 2 == 1) for number in range(size))
+            made = workspace(server.url, cases, samples=SAMPLES, profile={"concurrency": 64})
+            roots[tool] = workspaces.enter_context(made)
+            _make_runs(command, roots[tool])
+        return all([*_openings(commands[US], roots[US]), *_keys(commands, roots)])
 
 
 def _busy_run(in_panel):
@@ -136,9 +146,11 @@ def during_a_run():
     )
 
 
-def run():
-    return all([during_a_run(), on_a_large_run()])
+def run(size=CASES):
+    RELEASED.install()
+    commands = {US: COMMAND, RELEASED: [RELEASED.bin / "punica-evals"]}
+    return all([during_a_run(), on_a_large_run(commands, size)])
 
 
 if __name__ == "__main__":
-    sys.exit(not run())
+    sys.exit(not run(*map(int, sys.argv[1:])))

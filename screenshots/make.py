@@ -19,8 +19,13 @@ from punica_evals_tui.panel.app import EvalsApp
 
 HERE = Path(__file__).resolve().parent
 FONT = "DejaVu Sans Mono"
-PROMPT = ".punica/instruction-classes/support.assistant.ic.yaml"
-SPOILT_FACTS = r"  (Returns|Shipping|The shop is in|The warranty).*\n"
+EVALS = ".punica/evals.yaml"
+# One edit that does harm, among two that don't.
+EDITS = {
+    "Returns are accepted within 30 days.": "Returns are accepted within two weeks.",
+    "temperature: 0.3": "temperature: 0.2",
+    "maxTokens: 64": "maxTokens: 80",
+}
 VARIANTS = """\
     variants:
       - {id: facts-warm, temperature: 1.2}
@@ -47,13 +52,13 @@ class Camera:
         await self.pilot.press(*keys)
         await self.until(lambda: not self.app.runs.active)
         await self.pilot.pause(0.5)
-        await self.until(lambda: not self.app.facts.busy)
+        await self.until(lambda: all(worker.group != "facts" or worker.is_finished for worker in self.app.workers))
         assert not self.app.problems, self.app.problems
 
     async def until_answered(self, cases):
         def answered():
             state = self.app.results.runs["support"].beside
-            return state and state.live and len(state.mark_letters()) >= cases
+            return state and state.live and len(state.mark_counts()) >= cases
 
         await self.until(lambda: answered() or not self.app.runs.active)
 
@@ -90,40 +95,40 @@ def editor_saves(root, text):
 
 
 async def fix_loop(camera, root):
-    good = (root / PROMPT).read_text("utf-8")
-    editor_saves(root, re.sub(SPOILT_FACTS, "", good))
+    text = (root / EVALS).read_text("utf-8")
+    for before, after in EDITS.items():
+        text = text.replace(before, after)
+    editor_saves(root, text)
     await camera.press("p")
     await camera.press("r")
     await camera.shoot("regression", (140, 40))
     await camera.pilot.resize_terminal(100, 28)
     await camera.press()
-    camera.frame("The prompt was edited, and the suite fails", 3.5)
+    camera.frame("Three edits later, the suite fails", 4)
     await camera.press("g")
-    camera.frame("g: what regressed, beside the baseline's answers", 3.5)
-    editor_saves(root, good)
-    await camera.press("p")
-    camera.frame("p: mend the prompt in your editor", 2.5)
+    camera.frame("g: what regressed, beside the baseline's answers", 4)
+    await camera.pilot.press("B")
+    await camera.until(lambda: "calls" in camera.app.runs.notice or not camera.app.runs.active)
+    await camera.pilot.pause(3)
+    camera.frame("B: which edit broke them?", 1.5)
+    await camera.press()
+    camera.frame("B: which edit broke them?", 4.5)
+    await camera.shoot("blame")
+    await camera.press("X")
+    camera.frame("X: revert that line", 3)
+    await camera.press("y")
+    await camera.press("R")
+    camera.frame("R: try these cases again", 4)
+    await camera.press("escape")
     await camera.press("r")
-    camera.frame("r: try this case", 3)
-    await camera.pilot.press("f")
-    await camera.until_answered(3)
-    await camera.pilot.pause(0.3)
-    camera.frame("f: try all that fail", 1)
-    await camera.press()
-    camera.frame("f: try all that fail", 3.5)
-    await camera.pilot.press("escape", "W")
-    await camera.until_answered(7)
-    await camera.pilot.pause(0.3)
-    camera.frame("W: run the whole suite", 1.5)
-    await camera.press()
-    camera.frame("W: run the whole suite", 4)
+    camera.frame("r: run the whole suite", 4)
     camera.save_animation("fix-loop")
 
 
 async def support(root):
     async with panel(root, (80, 24)) as camera:
         await camera.shoot("empty")
-        await camera.press("i")
+        await camera.press("5", "1")
         await camera.pilot.press("r")
         await camera.until_answered(6)
         await camera.shoot("running")
@@ -134,7 +139,7 @@ async def support(root):
         await camera.press("a", "y")
         await camera.shoot("triage", (120, 26))
 
-        evals = root / ".punica/evals.yaml"
+        evals = root / EVALS
         evals.write_text(evals.read_text("utf-8").replace("    samples: 3\n", f"    samples: 3\n{VARIANTS}"), "utf-8")
         await camera.until(lambda: camera.app.suite("support").config.variants)
         await camera.pilot.resize_terminal(80, 24)
@@ -146,10 +151,13 @@ async def support(root):
 async def many_suites(root):
     async with panel(root, (140, 40)) as camera:
         for number in "2345":
-            await camera.press("i", number)
+            await camera.press("i", "5", number)
             await camera.press("r")
         await camera.press("ctrl+p", *"suite classifier", "enter")
         await camera.shoot("home")
+        await camera.press("F")
+        await camera.shoot("failures", (100, 28))
+        await camera.press("escape")
         await camera.press("ctrl+p", *"suite agent", "enter", "right", "j", "enter")
         await camera.shoot("conversation", (120, 34))
 

@@ -248,12 +248,12 @@ async def test_an_answer_that_a_check_passed_can_be_overruled(project):
 
 
 async def test_a_mended_check_is_compared_with_the_runs_on_what_people_decided(project, server):
-    cases = [case(f"c{n}", f"Ok {n}", contains="ok") for n in range(6)]
-    project.suite(cases, engines=[{"id": "assert", "options": {"caseSensitive": True}}])
+    project.capability("evals.long.score", "def f(p): return {'pass': len(p['output']) >= p['options']['least']}")
+    project.suite([case(f"c{n}") for n in range(6)], engines=[{"id": "long", "options": {"least": 99}}])
     await run_async(root=project.root)
     async with panel_on(project) as panel:
         await panel.press("enter", *"yyyyyy")
-        project.evals.write_text(project.evals.read_text().replace("true", "false"))
+        project.evals.write_text(project.evals.read_text().replace("least: 99", "least: 1"))
         await panel.choose("checks get better")
         await panel.run("y")
         await panel.shows("Did the checks get better?", "100.0%", "better")
