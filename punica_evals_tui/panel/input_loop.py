@@ -199,7 +199,7 @@ class InputLoop(App[None], inherit_bindings=False):
             if not screen.IS_DIALOG:
                 return
 
-    async def until(self, condition: Callable[[], object], seconds: float = 2.0) -> bool:
+    async def until(self, condition: Callable[[], object], seconds: float = 5.0) -> bool:
         """Let the screen work until a condition holds. No key is handled meanwhile."""
         deadline = time.monotonic() + seconds
         while not condition() and time.monotonic() < deadline:

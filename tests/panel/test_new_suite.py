@@ -4,7 +4,7 @@ import asyncio
 
 from punica_evals_tui.panel.input_loop import REACTION_SECONDS
 from tests.support.panel import panel_on
-from tests.support.server import Reply
+from tests.support.server import Reply, refuse
 
 
 def files_in(root):
@@ -22,7 +22,7 @@ async def test_a_prompt_is_called_once_and_only_after_a_yes(bare, server):
         assert server.requests == []
         assert not (bare.root / ".punica/evals.yaml").exists()
         await panel.run("y")
-        await panel.shows("1 passes", "Within 30 days.", "first scored answer")
+        await panel.shows("1 passes", "Within 30 days.", "your first answer")
     assert [request.body["model"] for request in server.requests] == ["small"]
 
 
@@ -51,6 +51,14 @@ async def test_the_answer_of_a_service_is_picked_from_its_reply(bare, server):
         await panel.shows("1 fails", 'missing "Lisbon"', "No idea.")
     assert [request.body for request in server.requests] == [{"message": "Where?"}]
     assert not bare.baseline.exists()
+
+
+async def test_a_first_call_that_fails_says_so(bare, server):
+    server.answer = refuse(500)
+    async with panel_on(bare, (80, 24)) as panel:
+        await panel.shows("What do you want to measure?")
+        await panel.run("3", *server.origin, "enter", "enter", *"Where?", "enter", "enter", "y")
+        await panel.shows("The call failed", "500")
 
 
 async def test_an_empty_folder_takes_any_key_an_example_and_a_file(bare):

@@ -65,6 +65,9 @@ class NewSuiteSteps:
         runs = self._panel.results.runs.get(suite_id)
         if not (runs and (state := runs.latest) and (samples := state.latest_samples(1))):
             return
+        if samples[0].error is not None:
+            self._panel.tell("The call failed. e opens the suite, and r tries it again.", error=True)
+            return
         if not (fields := starting.answer_fields(samples[0].output)):
             self._show_answer(suite_id)
             return
@@ -84,7 +87,7 @@ class NewSuiteSteps:
         suite = self._panel.suite(suite_id)
         if suite and self._panel.top is self._running.home:
             self._running.go_home(suite_id, next(iter(suite.dataset.cases), None))
-            self._panel.tell("That is your first scored answer. + adds a case, and r on the suite runs them all.")
+            self._panel.tell("That is your first answer. + adds a case, and r on the suite runs them all.")
 
     # A file, or an example
 
