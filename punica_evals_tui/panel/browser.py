@@ -160,13 +160,18 @@ class Browser(Vertical):
         self.most_rows = max(self.most_rows, len(items))
 
     def _update_answers(self) -> None:
-        """A case's answers keep their order as they are decided."""
+        """A case's answers keep their order as they are decided. When a trial brings a new one, that is selected."""
         if self._answers_of != (self.listings, self.item):
             order = [answer.key for answer in self.answers]
+            known_runs = (
+                {answer.state.header.id for answer in self.answers} if self._answers_of[1] == self.item else set()
+            )
             self._answers_of, self.answers = (self.listings, self.item), []
             self.answers = self.listing.answers(self.item) if self.item else []
             if set(order) == {answer.key for answer in self.answers}:
                 self.answers.sort(key=lambda answer: order.index(answer.key))
+            elif known_runs and self.answers and self.answers[0].state.header.id not in known_runs:
+                self._answer_key = None
         if self.answer is None:
             self._answer_key = self.answers[0].key if self.answers else None
 

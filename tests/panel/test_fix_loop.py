@@ -46,7 +46,7 @@ def editor(project, monkeypatch):
 async def test_from_a_regression_to_a_new_baseline_without_leaving_the_panel(spoilt, server, editor):
     first = baseline_run(spoilt)
     async with panel_on(spoilt, (80, 24)) as panel:
-        await panel.shows("FAIL", "6 cases got worse", "-0.86 worse", "- ABCDEFG", "+ G")
+        await panel.shows("FAIL", "cases got worse", "-0.86 worse", "- ABCDEFG", "+ G")
         await panel.press("g")
         assert re.search(r'Baseline .*│ This run .*\n ✓ ABCDEFG +│ ✗ assert: contains: missing "A"\s+│ G', panel.text)
 

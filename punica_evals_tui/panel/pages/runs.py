@@ -94,7 +94,7 @@ def _trial_summary(outcome: TrialOutcome) -> Text:
     return Text(", ").join([*tallies, *(line(f"{word} {len(ids):,}", style) for word, ids, style in others if ids)])
 
 
-def later_run(inspection: Inspection, width: int, to_run_all: str = "r runs the whole suite") -> Text | None:
+def later_run(inspection: Inspection, width: int) -> Text | None:
     """What has happened to the suite since its last whole run, or is about to."""
     panel, suite_id = inspection.panel, inspection.suite_id
     runs = panel.results.runs.get(suite_id)
@@ -114,14 +114,18 @@ def later_run(inspection: Inspection, width: int, to_run_all: str = "r runs the 
     said = _trial_summary(outcome) + line(f" on {model}" if model else "") + ". "
     if panel.stale(later):
         return badge("TRIAL", "blue") + badge("stale", "yellow") + said + hint("f tries again")
-    return badge("TRIAL", "blue") + said + hint("p edits the prompt" if outcome.still_failing else to_run_all)
+    return (
+        badge("TRIAL", "blue")
+        + said
+        + hint("p edits the prompt" if outcome.still_failing else "r on the suite runs all of it")
+    )
 
 
 def news(inspection: Inspection, width: int) -> Text | None:
     """For a case: the run in progress or the trial, else what has been edited."""
     state = inspection.state
     is_past = inspection.run_id and not (state and state.live)
-    later = None if is_past else later_run(inspection, width, "m has the whole suite's run")
+    later = None if is_past else later_run(inspection, width)
     return later or (staleness(inspection.panel, state, "r tries this case") if state else None)
 
 
