@@ -155,10 +155,15 @@ def target_changes(before: Settings, after: Settings) -> list[Change]:
 def changes_since(stored: Settings, today: Settings, root: Path) -> list[Change]:
     """Between a stored target and one that has not run yet, and so has read no file."""
     read_now: JsonObject = {path: file_hash(root, path) for path in object_or_empty(stored.get(FILES_READ))}
-    now = {**today, FILES_READ: read_now}
-    if "provider" in now and not now.get("model"):
-        now["model"] = stored.get("model")  # the profile takes its server's model, which only a run asks for
-    return target_changes(stored, now)
+    return target_changes(stored, with_known_model(today, stored) | {FILES_READ: read_now})
+
+
+def with_known_model(today: Settings, stored: Settings, prefix: str = "") -> JsonObject:
+    """A profile that names no model takes its server's, which only a run asks for. The stored one stands in."""
+    provider, model = f"{prefix}provider", f"{prefix}model"
+    if provider in today and not today.get(model):
+        return {**today, model: stored.get(model)}
+    return {**today}
 
 
 def _answering_model_changes(before: Fingerprint, after: Fingerprint) -> list[Change]:

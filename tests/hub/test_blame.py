@@ -75,7 +75,12 @@ def test_the_search_is_right_on_noisy_answers(scenario):
     figures = simulation.simulate(scenario, trials=25)
     assert figures.right >= 0.88
     assert figures.innocent == 0
-    assert figures.median_calls <= (300 if scenario.culprits < 2 else 500)
+
+
+def test_calls_grow_with_the_logarithm_of_the_changes():
+    among_16, among_160 = (simulation.simulate(one, 25).median_calls for one in (simulation.ONE, simulation.MANY))
+    assert among_16 <= 300
+    assert among_160 <= 2 * among_16
 
 
 @given(st.lists(st.integers(0, 14), min_size=4, max_size=4).filter(any))
@@ -105,6 +110,7 @@ def test_each_added_removed_or_edited_line_is_a_change():
             "Be brief. Smile! Sign.\n",
             [("It takes 5.5 days.", None), (None, "Sign.")],
         ),
+        ("Be brief. Smile. Sign.", "Smile. Sign.\n", [("Be brief.", None), ("Sign.", "Sign.\n")]),
         ("请简短。退款需五天。", "请简短。", [("退款需五天。", None)]),
     ],
 )
@@ -148,6 +154,11 @@ def test_half_of_a_template_block_is_never_undone_alone(joint):
         for _ in range(4):
             undone = {number for number in range(len(found.all)) if chance.random() < 0.5}
             Environment().parse(found.undone(undone).get("systemPrompt", ""))
+
+
+def test_two_blocks_that_became_one_are_one_change():
+    found = pieces("{% if a %}\nA.\n{% endif %}\n{% if b %}\nB.\n{% endif %}", "{% if a %}\nA.\nB.\n{% endif %}")
+    assert [piece.before for piece in found.all] == ["{% endif %}\n{% if b %}"]
 
 
 def test_lines_inside_an_unchanged_block_are_changes_of_their_own():

@@ -175,9 +175,10 @@ def test_reuse_asks_a_function_afresh_that_calls_a_service_itself(project, serve
     assert not project.run(reuse=True).passed
 
 
-def test_a_judge_on_its_servers_only_model_is_not_stale(project, server):
+def test_a_judge_on_its_servers_only_model_is_not_stale(project, server, monkeypatch):
     server.answer = '{"score": 1, "reason": "fine"}'
-    project.profile(model=None)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    project.profile(model=None, baseUrl=None)
     project.suite([case("a", judge="It is polite.")], engines=["judge"])
     project.run()
     assert stale_parts(project) == []

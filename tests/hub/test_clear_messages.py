@@ -23,10 +23,10 @@ def test_decide_on_a_full_disk_exits_3_and_changes_nothing(project):
     assert project.dataset.read_bytes() == before
 
 
-def test_a_model_in_a_class_gets_a_warning_that_says_where_it_belongs(project):
+def test_a_model_in_a_class_is_refused_with_where_it_belongs(project):
     project.prompt(model="big")
     project.suite(passing(1))
-    assert "'model' is ignored. A class names its model with `expertModelId`" in project.check().warnings[0]
+    assert "'model' would have no effect. A class names its model with `expertModelId`" in project.refusal()
 
 
 def test_an_answer_in_chinese_is_measured_in_utf_8_bytes(project):

@@ -10,6 +10,8 @@ import pytest
 
 from punica_evals_tui.datatypes.cases import answer_hash
 from punica_evals_tui.datatypes.jsontext import digest
+from punica_evals_tui.hub.running.today import stale
+from punica_evals_tui.hub.targets.resolving import Callables
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.history import prune, recent_results
 from punica_evals_tui.store import run_file
@@ -115,6 +117,25 @@ def test_a_version_2_workspace_opens_whole_and_resumes_from_its_steps(bare):
     assert (result.passed, metric.change, metric.paired, result.changes) == (True, "same", 2, [])
     assert (result.variants[0].metrics["assert.pass"].mean, result.counts.decided) == (0, 1)
     assert sum(row["capability"] == "look_up" for row in project.audit()) == 8
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-model"])
+def test_no_release_s_run_is_stale_where_nothing_changed(bare, name):
+    bench = Workbench(copied(FIXTURE.with_name(name), bare).root)
+    workspace = bench.workspace()
+    assert workspace.suite_ids
+    for suite in workspace.suite_ids:
+        assert stale(bench.store.last_whole(suite), workspace.suite(suite), Callables.of(workspace)).parts == []
+
+
+def test_a_version_2_baseline_of_a_prompt_and_its_judge_shows_no_change(bare, server):
+    project = copied(FIXTURE.with_name("format-2-model"), bare)
+    profiles = project.root / ".punica/llm-profiles.yaml"
+    profiles.write_text(profiles.read_text().replace("http://127.0.0.1:24001/v1", server.url))
+    server.in_turn("Hello!", '{"reason": "It is polite.", "score": 1}')
+    result = project.run("prompt")
+    assert result.changes == []
+    assert result.metrics["judge.score"].paired == 1
 
 
 def test_the_hash_in_decisions_and_baselines_never_changes():

@@ -53,7 +53,7 @@ def test_a_cut_off_answer_fails_without_assertions_and_is_listed(bare, server):
         "s.json", suite({"id": "cut", "prompt": "cut"}, {"id": "thin", "prompt": "a", "expect": {"minWords": 9}})
     )
     server.answer = lambda request: say("It beg", "length" if request.question == "cut" else "stop")
-    printed = bare.cli("run", "s.json", code=1).stdout.partition("Under-allocated (2)")[2]
+    printed = bare.cli("run", "s.json", code=1).stdout.partition("too short (2)")[2]
     assert "cut   cut off by the token limit (tokens: 5 used" in printed
     assert "thin  2 words, short of 9" in printed
 

@@ -143,7 +143,7 @@ def test_each_schema_is_a_valid_json_schema(name):
 def test_the_starter_names_schemas_that_accept_it_and_catch_a_typo(tmp_path):
     starting.create_starter(tmp_path)
     files = list((tmp_path / ".punica").rglob("*.yaml"))
-    assert len(files) == 4
+    assert len(files) == 2
     for file in files:
         schema = json.loads((file.parent / file.read_text().split("\n")[0].partition("$schema=")[2]).read_text())
         jsonschema.validate(yaml.safe_load(file.read_text()), schema)

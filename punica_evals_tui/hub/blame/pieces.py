@@ -2,8 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -201,17 +201,6 @@ class _Row(NamedTuple):
     new: str | None
 
 
-@dataclass
-class _Block:
-    """A template's block, or a tag that runs over several lines. Both are given as numbers of rows."""
-
-    tags: set[int] = field(default_factory=set)
-
-    @property
-    def rows(self) -> range:
-        return range(min(self.tags), max(self.tags) + 1)
-
-
 class _TextEdit:
     """The edit from one prompt to another, line by line. Where each is one paragraph, sentence by sentence."""
 
@@ -249,33 +238,40 @@ class _TextEdit:
     def _grouped(self) -> list[list[int]]:
         """The changed rows, each alone. But where a block's tags changed, all that changed in it is one piece."""
         changed = {index for index, row in enumerate(self._rows) if row.old != row.new}
-        spans = [{index} for index in changed]
         blocks = [*self._blocks([row.old for row in self._rows]), *self._blocks([row.new for row in self._rows])]
-        for block in blocks:
-            if block.tags & changed:
-                # With its unchanged tags, which tie a block of the old text to the same block of the new.
-                joined = block.tags | changed.intersection(block.rows)
-                touching = [span for span in spans if span & joined]
-                spans = [span for span in spans if not span & joined] + [joined.union(*touching)]
-        return sorted(sorted(span & changed) for span in spans)
+        # A tag that both texts have ties a block of the old text to one of the new.
+        edited = [tags for tags in _merged(blocks) if tags & changed]
+        in_blocks = [changed.intersection(range(min(tags), max(tags) + 1)) for tags in edited]
+        alone = changed.difference(*in_blocks)
+        return sorted([sorted(rows) for rows in _merged(in_blocks)] + [[row] for row in alone])
 
-    def _blocks(self, parts: list[str | None]) -> Iterator[_Block]:
+    def _blocks(self, parts: list[str | None]) -> Iterator[set[int]]:
+        """For each block of a template, the rows of its tags. Any other tag counts as a block by itself."""
         text, row_at = "", list[int]()
         for index, part in enumerate(parts):
             if part is not None:
                 text += part + self._joint
                 row_at += [index] * len(part + self._joint)
-        open_blocks: list[_Block] = []
+        open_blocks: list[set[int]] = []
         for tag in _TAG.finditer(text):
             rows, word = set(row_at[tag.start() : tag.end()]), tag[1] or ""
             if word in _OPENING_TAGS or (word == "set" and "=" not in tag[0]):
-                open_blocks.append(_Block(rows))
+                open_blocks.append(rows)
             elif open_blocks and (word in ("else", "elif") or word.startswith("end")):
-                open_blocks[-1].tags |= rows
+                open_blocks[-1] |= rows
                 if word.startswith("end"):
                     yield open_blocks.pop()
             else:
-                yield _Block(rows)
+                yield rows
+
+
+def _merged(sets: Iterable[set[int]]) -> list[set[int]]:
+    """Those that overlap become one."""
+    merged: list[set[int]] = []
+    for one in sets:
+        overlapping = [other for other in merged if other & one]
+        merged = [other for other in merged if not other & one] + [one.union(*overlapping)]
+    return merged
 
 
 def _aligned(old: list[str], new: list[str]) -> Iterator[_Row]:

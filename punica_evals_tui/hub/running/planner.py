@@ -128,7 +128,7 @@ class Planner:
             skipped_in={} if options.cases else Counter(case.category for case in everything if case.skip),
             engines=today.engine_options(config),
             rules=config.rules(),
-            warnings=[*suite.dataset.warnings, *suite.warnings, *self._workspace.environment.warnings],
+            warnings=[*suite.warnings, *self._workspace.environment.warnings],
             env_names=self._workspace.environment.names,
         )
         self._problems += selection.lookalike_categories(suite)

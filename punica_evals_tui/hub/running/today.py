@@ -8,7 +8,7 @@ from punica_evals_tui.datatypes.errors import BadInput, bad, count, some
 from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
 from punica_evals_tui.datatypes.runs import RunOptions, SuiteSetup
 from punica_evals_tui.gateway import secrets
-from punica_evals_tui.hub.changes import Fingerprint, changes_since, diff
+from punica_evals_tui.hub.changes import Fingerprint, changes_since, diff, with_known_model
 from punica_evals_tui.hub.running.engine_checks import todays_engine_settings
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.store.records import SuiteRecord
@@ -116,12 +116,7 @@ def _todays_setup(stored: SuiteSetup, options: RunOptions, suite: Suite, callabl
     if options.judge is None:
         today["engines"] = engine_options(suite.config)
         today["engine_settings"] = {
-            engine: _with_known_model(settings, stored.engine_settings.get(engine, {}))
+            engine: with_known_model(settings, stored.engine_settings.get(engine, {}), "uses.")
             for engine, settings in todays_engine_settings(suite, callables, stored).items()
         }
     return stored.model_copy(update=today)
-
-
-def _with_known_model(today: JsonObject, stored: JsonObject) -> JsonObject:
-    """A profile that names no model takes its server's, which only a run asks for."""
-    return {name: stored.get(name) if value == "" else value for name, value in today.items()}
