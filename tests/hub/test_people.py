@@ -5,6 +5,8 @@ import csv
 import io
 import json
 import random
+import shutil
+import subprocess
 
 import pytest
 
@@ -129,7 +131,7 @@ def sheet(project):
     results = project.results()
     people.export_sheet(results.bench, results.rows(), "out.csv")
     header, *rows = csv.reader(io.StringIO((project.root / "out.csv").read_bytes().decode("utf-8-sig"), newline=""))
-    return [header, *([*row[:3], "Pass " if n % 2 else "FAIL", "née" * (n == 0)] for n, row in enumerate(rows))]
+    return [header, *([*row[:3], "Pass. " if n % 2 else "FAIL", "née" * (n == 0)] for n, row in enumerate(rows))]
 
 
 def returned(project, rows, encoding="utf-8", first="", **dialect):
@@ -152,6 +154,7 @@ def test_no_exported_cell_is_a_formula_or_a_value(sheet):
         {"encoding": "cp1252", "delimiter": ";"},
         {"encoding": "utf-16", "delimiter": "\t"},
         {"lineterminator": "\r", "quoting": csv.QUOTE_ALL},
+        {"first": "Answers, for Ann\n\n", "delimiter": ";"},
         {"first": "sep=;\n", "delimiter": ";", "lineterminator": "\n"},
     ],
 )
@@ -163,6 +166,16 @@ def test_a_sheet_comes_back_however_it_was_saved(project, sheet, saved):
     (first,) = cases_of(project)["a0"].decisions
     assert (first.output, first.verdict, first.note, first.by) == ("=1+1", "fail", "née", "Ann")
     assert project.results().rows() == []
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+def test_a_sheet_comes_back_from_libreoffice(project, sheet, tmp_path):
+    exported = project.root / "out.csv"
+    exported.write_bytes(exported.read_bytes().replace(b',"",""\r\n', b',"pass",""\r\n'))
+    office = ["soffice", f"-env:UserInstallation={tmp_path.as_uri()}/office", "--headless", "--infilter=CSV:44,34,76"]
+    with_semicolons = "csv:Text - txt - csv (StarCalc):59,34,76"
+    subprocess.run([*office, "--convert-to", with_semicolons, "--outdir", "saved", exported], cwd=project.root, check=True)
+    assert people.decide_from_sheet(project.results(), "saved/out.csv", "Ann") == {"pass": len(ANSWERS)}
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,10 @@ _VALUE = re.compile(
     r"|\s*(?:true|false|wahr|falsch|vrai|faux)\s*",
     re.IGNORECASE | re.DOTALL,
 )
-_SEPARATOR_LINE = re.compile(r"sep=.\r?\n?", re.IGNORECASE)
+_HEADER = re.compile(r"""(?i)(?:^|[,;\t])["\s]*verdict["\s]*(?:$|[,;\t])""")
 # What a spreadsheet on Windows saves as plain "CSV", in Western languages.
 _WINDOWS_ENCODING = "cp1252"
+_MISREAD_BOM = codecs.BOM_UTF8.decode(_WINDOWS_ENCODING)
 
 
 class Entry(NamedTuple):
@@ -58,8 +59,9 @@ class Entry(NamedTuple):
 def sheet_of(rows: Iterable[Row]) -> bytes:
     """It holds nobody's verdict. The BOM tells Excel that it is UTF-8."""
     text = io.StringIO()
+    # No quotes in this row: a program that doesn't know the BOM would take them for a part of the first name.
+    csv.writer(text).writerow(_COLUMNS)
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(_COLUMNS)
     writer.writerows([_cell(row.id), _cell(_question_text(row)), _cell(_answer_text(row)), "", ""] for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
@@ -80,16 +82,17 @@ def _answer_text(row: Row) -> str:
 
 def _cell(text: str) -> str:
     """An apostrophe goes before whatever a spreadsheet would run, or take for a value."""
-    text = _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n"))
+    # LibreOffice drops a tab from a cell of several lines.
+    text = _CONTROLS.sub("\ufffd", text.replace("\r\n", "\n").replace("\r", "\n").replace("\t", "    "))
     if len(text) > _CELL_CHARACTERS:
         text = f"{text[:_CELL_CHARACTERS]} [and {len(text) - _CELL_CHARACTERS:,} more characters]"
     return f"'{text}" if _FORMULA_START.match(text) or _VALUE.fullmatch(text) else text
 
 
 def _comparable(cell: str) -> str:
-    """A spreadsheet may drop the apostrophe, and change line ends and spaces."""
+    """A spreadsheet may drop the apostrophe, change line ends and spaces, and write ? or ?? for one emoji."""
     visible = unicodedata.normalize("NFC", cell).translate(dict.fromkeys(map(ord, INVISIBLE)))
-    return " ".join(visible.strip().lstrip("'").split())
+    return " ".join(re.sub(r"\?+", "?", visible).strip().lstrip("'").split())
 
 
 def read_sheet(file: File) -> list[Entry]:
@@ -97,6 +100,9 @@ def read_sheet(file: File) -> list[Entry]:
     records = _records(file)
     line, header = next(records, (1, []))
     names = [name.strip().casefold() for name in header]
+    if names and names[0].startswith(_MISREAD_BOM):
+        remedy = "Its answers are garbled. To keep the verdicts, name the first column id and delete the column answer."
+        raise bad("the spreadsheet did not open the file as UTF-8", remedy, file.at(line))
     for name in _COLUMNS:
         if names.count(name) > 1 or (name in ("id", "verdict") and name not in names):
             remedy = "Keep the first row as `awaiting --export` wrote it, and save the file as CSV."
@@ -108,19 +114,20 @@ def _entry(place: Place, names: list[str], cells: list[str]) -> Entry:
     if any(cell.strip() for cell in cells[len(names) :]):
         raise bad("the row has more cells than the first row", "Put quotes around a note that has a comma.", place)
     named = dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))
-    word = _comparable(named["verdict"]).casefold()
-    if word and word not in _RULINGS:
+    word = unicodedata.normalize("NFKC", _comparable(named["verdict"])).casefold()
+    verdict = _RULINGS.get(word.removesuffix("."))
+    if word and verdict is None:
         raise bad(f"'{clip(word, 40)}' is no verdict", "Write pass or fail, or leave it empty.", place)
     note = named.get("note", "").replace("\r\n", "\n").strip()
-    return Entry(place, _comparable(named["id"]).lower(), named.get("answer"), _RULINGS.get(word), note)
+    return Entry(place, _comparable(named["id"]).lower(), named.get("answer"), verdict, note)
 
 
 def _records(file: File) -> Iterator[tuple[int, list[str]]]:
     """Each row that isn't empty, with the line on which it starts."""
     lines = io.StringIO(_text_of(file), newline="").readlines()
-    if lines and _SEPARATOR_LINE.fullmatch(lines[0]):
-        lines[0] = "\n"
-    header = next((line for line in lines if line.strip()), "")
+    # A title, or Excel's `sep=;`, may stand above the columns' names.
+    above, header = next(((above, line) for above, line in enumerate(lines) if _HEADER.search(line)), (0, ""))
+    lines[:above] = ["\n"] * above
     csv.field_size_limit(limits.LINE_BYTES)
     reader, start = csv.reader(lines, delimiter=max(",;\t", key=header.count), strict=True), 1
     try:
