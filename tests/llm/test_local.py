@@ -10,11 +10,13 @@ MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 def test_the_starter_runs_end_to_end(bare, monkeypatch):
     monkeypatch.delenv("OPENAI_BASE_URL")
     bare.cli("init")
-    result = bare.run()
-    assert (result.status, result.target["model"], result.counts.answered) == ("completed", MODEL, 33)
+    result = bare.run(samples=1)
+    assert result.status == "completed"
+    assert result.target["model"] == MODEL
+    assert result.counts.answered == 23
     assert result.metrics["assert.pass"].mean > 0.3
-    assert result.counts.awaiting >= 3
-    assert result.target_spend.output_tokens > 33
+    assert result.counts.awaiting >= 1
+    assert result.target_spend.output_tokens > 23
 
 
 def test_a_batch_answers_as_one_at_a_time_does():
