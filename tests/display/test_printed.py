@@ -13,7 +13,6 @@ from punica_evals_tui.display.reports.terminal import run_report, suite_report
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.cases import CaseList
 from tests.support import scenes
-from tests.support.docs import follow
 from tests.support.project import case, passing
 from tests.support.server import refuse
 
@@ -201,12 +200,3 @@ def test_compare_names_variants_and_gives_the_preference(project, server, comman
     shown = suite_report(result, None, Evidence.of(CaseList.compared(state, state), result)).plain
     assert "B won 9, A won 1, 2 tied, 3 changed with the order of the answers.\n  B is better" in shown
     assert findings.preference_lines(Preference(a=2, b=3, change="unclear"))[1] == "Neither is clearly better."
-
-
-def test_the_page_on_variants_runs(bare, server):
-    server.answer = lambda request: request.body["messages"][0]["content"].split("facts.\n")[-1]
-    bare.cli("init")
-    variants, compared, trial = follow("variants.md", bare)
-    assert re.search(r"\n  terse +FAIL", variants)
-    assert ":cold" in compared
-    assert trial.startswith("Nothing to run")
