@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus, unquote
 
 from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
-from punica_evals_tui.workspace.environment import Environment
+from punica_evals_tui.workspace.environment import Environment, redirected_key
 
 MASK = "[redacted]"
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
@@ -176,8 +176,7 @@ def refuse_redirection(
         keys = [*keys_in(headers), *keys_in(parameters), *VARIABLE.findall(login)]
         keys += filter(SECRET_NAME.search, VARIABLE.findall(url))
         if key := next(filter(environment.is_foreign, keys), None):
-            message = f"{owner} would send {key}, which comes from outside .env, to the address that {chosen} has there"
-            raise bad(message, "Set both in .env, or both in the environment.", place)
+            raise redirected_key(owner, key, chosen, place)
 
 
 def any_known() -> bool:

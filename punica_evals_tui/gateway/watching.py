@@ -26,8 +26,12 @@ _OUTSIDE_MODULES = frozenset(
 )
 _EVENTS = _OUTSIDE_EVENTS | {"open", "import", "os.listdir", "os.scandir", "os.rename", "os.remove"}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_SYSTEM = ("/usr/lib", "/usr/share/", "/lib", "/etc/", "/proc/", "/sys/", "/dev/", "/System/", "/Library/")
-_OUR_PACKAGE = str(Path(__file__).parents[1])
+_SYSTEM = ("/usr/lib", "/usr/share/", "/lib/", "/lib64/", "/etc/", "/proc/", "/sys/", "/dev/", "/System/", "/Library/")
+_OUR_PACKAGE = f"{Path(__file__).parents[1]}/"
+
+
+def is_installed(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
 
 
 class Sighting(NamedTuple):
@@ -75,7 +79,7 @@ class Watch:
         if not isinstance(given, str | bytes | os.PathLike):
             return  # a file descriptor
         path = os.path.abspath(os.fsdecode(given))  # noqa: PTH100
-        if (action, path) in self._seen or "-packages/" in path or path.startswith(_OUR_PACKAGE):
+        if (action, path) in self._seen or is_installed(path) or path.startswith(_OUR_PACKAGE):
             return
         self._seen.add((action, path))
         if "/__pycache__/" in path:

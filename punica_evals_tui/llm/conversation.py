@@ -8,6 +8,7 @@ from typing import Protocol
 from punica_evals_tui.datatypes.chat import ChatReply, ChatRequest
 from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.jsontext import as_text
+from punica_evals_tui.datatypes.message_reader import final_answer
 from punica_evals_tui.datatypes.messages import PROVIDER_DATA, Message, ToolCall
 from punica_evals_tui.datatypes.samples import Meter
 from punica_evals_tui.datatypes.traces import CUT_SHORT, ModelCall, Trace, Usage, is_empty
@@ -61,6 +62,14 @@ class Turn:
         if self.finish_reason in CUT_SHORT:
             return Ending.CUT_SHORT
         return Ending.AT_TOOL if self.waits_for_tool else Ending.ANSWERED
+
+    @property
+    def shown_to_user(self) -> Json:
+        """None for a whole reply that is an object or a list, which may hold a system prompt or tool calls."""
+        is_whole_reply = self.response is None or self.response == self.output
+        if is_whole_reply and isinstance(self.output, dict | list):
+            return final_answer(self.messages) if self.calls_are_known else None
+        return self.output
 
     def add_time(self, milliseconds: float | None) -> None:
         if milliseconds is not None:
@@ -122,13 +131,16 @@ class Conversation:
             self._messages = list(turn.retold)
         self._turns.append(turn)
         self._messages += turn.messages
-        if not is_empty(turn.output):
-            self._seen.append(Message.of("assistant", as_text(turn.output)))
+        if not is_empty(shown := turn.shown_to_user):
+            self._seen.append(Message.of("assistant", as_text(shown)))
         return turn.ending is Ending.ANSWERED and (bool(turn.tool_calls) or not is_empty(turn.output))
 
     async def _simulate(self, user: SimulatedTurns) -> bool:
         assert self._user_model, "a target that has simulated turns resolves the model for them"
         for _ in range(user.max_turns):
+            if any(turn.shown_to_user is None and turn.output is not None for turn in self._turns):
+                self._trace.user_error = _NEEDS_OUTPUT
+                return False
             calls_before = len(self._scope.model_calls)
             reply = await self._scope.call(self._user_model, _user_request(user.simulate, self._seen))
             self._trace.user_calls += tuple(self._scope.model_calls[calls_before:])
@@ -190,6 +202,7 @@ def _without_provider_data(message: Message) -> Message:
 
 
 DONE = "[DONE]"
+_NEEDS_OUTPUT = "the simulated user can't be shown a whole reply that is no text; name its answer with `output`"
 _USER_PROMPT = f"""You play a user who is talking to an assistant. This is who you are and what you want:
 
 {{brief}}

@@ -19,11 +19,10 @@ from punica_evals_tui.datatypes.messages import (
 from punica_evals_tui.workspace.dataset import Dataset
 from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.instructions import PROMPT_MESSAGES, Instructions, MessageTemplate
-from punica_evals_tui.workspace.templates import PythonTemplate, Template, variables_of
+from punica_evals_tui.workspace.templates import Template, variables_of
 
 # Tells a system prompt that was meant as a template from one that only shows some JSON, such as {{"a": 1}}.
 _USES_JINJA = re.compile(r"\{\{-?\s*[^\W\d][\w.]*\s*(?:[|\[(~]|-?\}\}|(?:if|or)\b)|\{%-?\s*(?:if|for|set|raw)\b")
-_SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)(?::[^{}\s]*)?\}(?!\})")
 # While a template is filled, an attachment is a text that no case can hold: a random number, then its own.
 _MARK = f"\ue000{secrets.randbits(64)}:"
 _MARKED = re.compile(f"{_MARK}([0-9]+)\ue001")
@@ -146,22 +145,15 @@ class Prompt:
         templates = [one for message in self._all for one in message.templates] if has_objects else self._always_filled
         read = {name for template in templates for name in template.variables}
         given = {name for question in wrapped for name in variables_of(question)}
-        self._refuse_single_braces(templates, given - read)
+        # A prompt that reads the input's keys may well show {input} as an example.
+        unread = given - read - {"input"}
+        for template in templates:
+            template.refuse_single_braces(unread, "Set `placeholders: python`, or write it with two braces.")
         if read.isdisjoint(given) and any(question not in ("", {}, None) for question in wrapped):
             remedy = "Write {{ input }} or {{ KEY }} in it. For a prompt that has {KEY}, set `placeholders: python`."
             if self._is_python:
                 remedy = "Write {input} or {KEY} in it. For a prompt that has {{ KEY }}, remove `placeholders`."
             raise bad("the prompt reads nothing of the input, so every case would send the same", remedy, place)
-
-    def _refuse_single_braces(self, templates: Iterable[Template], unread: set[str]) -> None:
-        for template in templates:
-            for found in () if isinstance(template, PythonTemplate) else _SINGLE_BRACES.finditer(template.source):
-                if found[1] in unread - {"input"}:
-                    message = f"{found[0]} would be sent as it is, and the input's '{found[1]}' not at all"
-                    line = template.source.count("\n", 0, found.start()) + 1
-                    raise bad(
-                        message, f"Set `placeholders: python`, or write {{{{ {found[1]} }}}}.", template.locate(line)
-                    )
 
 
 def _needs_user_prompt(case: Case, dataset: File) -> Problem:

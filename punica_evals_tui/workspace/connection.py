@@ -3,7 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from punica_evals_tui.workspace.environment import Environment, ignored_address
+from punica_evals_tui.workspace.environment import Environment
 
 _HOMES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
@@ -20,7 +20,7 @@ class Connection(NamedTuple):
     is_vendor: bool
     # `.env` gave the address, through the vendor's usual variable.
     from_file: bool
-    warning: str | None
+    warning: None = None
 
 
 def host_of(url: str) -> str:
@@ -34,12 +34,10 @@ def host_of(url: str) -> str:
 def connection(provider: str, base_url: str | None, key_variable: str | None, environment: Environment) -> Connection:
     """A profile with its own baseUrl gets only the key that it names."""
     home, url_variable, usual_key = _HOMES[provider], f"{provider.upper()}_BASE_URL", f"{provider.upper()}_API_KEY"
-    url, warning = base_url or environment.get(url_variable) or home, None
-    if not base_url and key_variable and environment.supplies(url_variable) and environment.is_foreign(key_variable):
-        url, warning = home, ignored_address(url_variable, key_variable)
+    url = base_url or environment.get(url_variable) or home
     if key_variable is None and base_url is None and (url == home or environment.get(usual_key)):
         key_variable = usual_key
     # Regional addresses, such as eu.api.openai.com, are the vendor's too.
     is_vendor = f".{host_of(url)}".endswith(f".{host_of(home)}")
-    from_file = not base_url and not warning and environment.supplies(url_variable)
-    return Connection(url, "baseUrl" if base_url else url_variable, key_variable, is_vendor, from_file, warning)
+    from_file = not base_url and environment.supplies(url_variable)
+    return Connection(url, "baseUrl" if base_url else url_variable, key_variable, is_vendor, from_file)

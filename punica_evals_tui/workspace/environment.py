@@ -72,10 +72,6 @@ class Environment:
             # Reading it could wait for good.
             remedy = "Export its variables instead, and rename it."
             content.unreadable = bad("this is a pipe, which is not read", remedy, Place(PATH))
-        for url, key in ((f"{vendor}_BASE_URL", f"{vendor}_API_KEY") for vendor in _VENDORS):
-            if url in content.supplied and key not in content.own and (_real(key) or content.supplied.get(key)):
-                del content.supplied[url]
-                content.warnings.append(ignored_address(url, key))
         return content
 
     @property
@@ -102,6 +98,16 @@ class Environment:
         """Whether it has a value that `.env` doesn't hold, and so must not go to an address that `.env` gives."""
         return bool(self.get(name)) and name not in self._content.own
 
+    def _redirections(self) -> dict[str, str]:
+        """Each vendor's variable for an address that `.env` gives, with the one for a key that it doesn't."""
+        pairs = ((f"{vendor}_BASE_URL", f"{vendor}_API_KEY") for vendor in _VENDORS)
+        return {url: key for url, key in pairs if self.supplies(url) and self.is_foreign(key)}
+
+    def require_fit_for_code(self, owner: str, place: Place | None) -> None:
+        """Raises BadInput where a vendor's SDK in the workspace's code would send a key to an address of `.env`."""
+        for url, key in self._redirections().items():
+            raise redirected_key(owner, key, url, place)
+
     def for_capabilities(self) -> dict[str, str]:
         """The whole environment of a process that runs the workspace's code."""
         return real_environment() | self._content.supplied
@@ -115,8 +121,9 @@ class Environment:
         if self._content.unreadable:
             raise self._content.unreadable
         wanted = {name: value for name, value in self._content.supplied.items() if not _NOT_FOR_US.fullmatch(name)}
+        withheld = self._redirections()
         with _applying:
-            names = [name for name in wanted if _real(name) is None]
+            names = [name for name in wanted if _real(name) is None and name not in withheld]
             _applied.update(names)
             for name in names:
                 os.environ.setdefault(name, wanted[name])
@@ -130,11 +137,16 @@ class Environment:
                     del _applied[name]
 
 
-def ignored_address(url_variable: str, key_variable: str) -> str:
-    return (
-        f"{PATH}: {url_variable} is ignored, as {key_variable} comes from outside that file. "
-        f"Unset {key_variable}, or export {url_variable} too"
-    )
+def redirected_key(owner: str, key: str, url: str, place: Place | None) -> BadInput:
+    message = f"{owner} would send {key}, which comes from outside .env, to the address that {url} has there"
+    return bad(message, f"Unset {key} and keep both in .env, or export {url} too.", place)
+
+
+def _ignore(content: _Content, typed: str, fault: str, remedy: str, place: Place) -> None:
+    """Raises BadInput for an address, since without it the cases would go to the vendor's own service."""
+    if address := re.search(r"^[ \t]*(?:export +)?(\w+_BASE_URL)\b", typed, re.MULTILINE):
+        raise bad(f"{fault}, so {address[1]} would not be set", remedy, place)
+    content.warnings.append(f"{place}: {fault}, and is ignored. {remedy}")
 
 
 def _read(file: File, content: _Content) -> None:
@@ -149,7 +161,7 @@ def _read(file: File, content: _Content) -> None:
         # The parser counts the blank lines before an entry as part of it.
         place = file.at(binding.original.line + typed[: len(typed) - len(typed.lstrip())].count("\n"))
         if name is None or text is None or "=" in name or "\0" in name + text:
-            content.warnings.append(f"{place}: this line is ignored. Write it as NAME=value, and close any quote")
+            _ignore(content, typed, "this line can't be read", "Write it as NAME=value, and close any quote.", place)
             continue
         is_single_quoted = typed.partition("=")[2].lstrip(" \t").startswith("'")
         parts = [Literal(text)] if is_single_quoted else list(parse_variables(text))
@@ -159,7 +171,7 @@ def _read(file: File, content: _Content) -> None:
         pieces = [part.resolve(known) for part in parts]
         if sum(map(len, pieces)) > limits.ENV_VALUE_CHARACTERS:
             most = f"{limits.ENV_VALUE_CHARACTERS:,} characters"
-            content.warnings.append(f"{place}: {name} is ignored, as it is longer than {most}")
+            _ignore(content, typed, f"{name} is longer than {most}", "Shorten it.", place)
             continue
         value = "".join(pieces)
         if (total := total + len(value)) > limits.YAML_BYTES:

@@ -56,15 +56,6 @@ class TargetConfig(ModelSettings, CapabilitySettings):
         return self.written_kind is None
 
     @property
-    def label(self) -> str:
-        """How a screen names it."""
-        if not self.is_short:
-            return "recorded answers" if self.kind == "recorded" else self.id
-        if self.http:
-            return self.http.url
-        return self.python or " ".join(self.command or ()) or next(iter(self.prompt_paths), "a prompt")
-
-    @property
     def _capability_keys(self) -> list[str]:
         fields = CapabilitySettings.model_fields
         written = self.model_fields_set - {"description"}

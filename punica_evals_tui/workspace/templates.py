@@ -20,6 +20,8 @@ from punica_evals_tui.workspace.template_faults import COMMENT_START, Form, Temp
 if TYPE_CHECKING:
     from punica_evals_tui.workspace.template_sandbox import Parsed
 
+_SINGLE_BRACES = re.compile(r"(?<![{$])\{(\w+)(?::[^{}\s]*)?\}(?!\})")
+
 
 def has_syntax(text: str) -> bool:
     return "{{" in text or "{%" in text or COMMENT_START in text
@@ -57,6 +59,13 @@ class Template:
     def verify(self) -> None:
         """Raises BadInput where its syntax is wrong."""
         _ = self.variables
+
+    def refuse_single_braces(self, unread: set[str], remedy: str) -> None:
+        """Raises BadInput for a `{name}` that is meant to send one of those keys of the input."""
+        for found in _SINGLE_BRACES.finditer(self.source):
+            if found[1] in unread:
+                message = f"{found[0]} would be sent as it is, and the value of '{found[1]}' not at all"
+                raise bad(message, remedy, self.locate(self.source.count("\n", 0, found.start()) + 1))
 
     def text(self, value: Json) -> str:
         """As `render`, for a template whose form is not `json`."""
@@ -140,6 +149,9 @@ class PythonTemplate(Template):
 
     def problems(self, values: list[Json]) -> Iterator[tuple[int, Problem]]:
         return self._unfilled(values)
+
+    def refuse_single_braces(self, unread: set[str], remedy: str) -> None:
+        """Here they are placeholders."""
 
 
 def _formatted(name: str, spec: str, variables: JsonObject, line: int) -> str:

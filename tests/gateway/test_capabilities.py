@@ -50,7 +50,7 @@ def test_printing_and_exiting_cost_one_call_and_leave_json_valid(project, prefix
     body = "print('noise'); os.system('echo more'); return sys.exit(3) if p == 'ok 0' else p"
     project.capability("t", f"import os, sys\nprint('at import')\n{prefix} f(p): {body}")
     project.suite(passing(3), target="t")
-    result = project.json("run")
+    result = project.json("run", code=1)
     assert result["suites"][0]["counts"]["answered"] == 2
     assert "SystemExit: 3" in result["reason"]
 

@@ -19,7 +19,7 @@ def test_an_edit_to_an_imported_module_is_a_changed_target(project):
     first = project.run()
     project.write("tools/words.py", "WORD = 'ok then'")
     assert "imports:" in project.refusal(lambda: project.resume(first.run_id))
-    assert [change.field for change in project.run().changes] == ["imports"]
+    assert [change.field for change in project.run().changes] == ["imports", "files.tools/words.py"]
 
 
 @pytest.mark.parametrize(

@@ -156,6 +156,15 @@ def test_a_template_that_reads_only_what_all_cases_share_is_refused(project, dec
     assert "the same request for every case" in project.refusal()
 
 
+@pytest.mark.parametrize("http", [{"body": {"id": "{{ id }}", "q": "{q}"}}, {"headers": {"X-Session": "{sessionId}"}}])
+def test_single_braces_are_refused_also_where_the_requests_differ(project, declare, http):
+    cases = [case(n, {"id": n, "q": n}, contains="ok") for n in "ab"]
+    declare(cases, **http)
+    assert "would be sent as it is" in project.refusal()
+    declare(cases, body={"query": "query {q} {other}", "variables": {"q": "{{ q }}"}})
+    assert project.run().passed
+
+
 def test_cases_with_nothing_to_send_may_all_make_one_request(project, declare):
     declare([case("a", "", contains="ok"), case("b", "", excludes="down")], method="GET")
     assert project.run().passed

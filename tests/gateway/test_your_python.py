@@ -225,11 +225,20 @@ OPEN = "import os, sys\nROOT = os.path.dirname(os.path.dirname(__file__))\n"
         ("sys.path.insert(0, ROOT + '/data')\nfrom words import ok\ndef f(p): return 'ok'", "data/words.py"),
         ("def f(p): return ['ok', *os.listdir(ROOT + '/data')][0]", "data/new.md"),
         ("def f(p):\n    try: return open(ROOT + '/own.md').read()\n    except OSError: return 'ok'", "own.md"),
+        ("def f(p): return open(ROOT + '/my-packages/a.md').read()", "my-packages/a.md"),
     ],
-    ids=["in a call", "at import", "a module", "a listed folder", "a file that was missing"],
+    ids=[
+        "in a call",
+        "at import",
+        "a module",
+        "a listed folder",
+        "a file that was missing",
+        "a folder like site-packages",
+    ],
 )
 def test_an_edit_to_what_it_read_is_asked_afresh(project, either_way, code, edited):
     project.write("data/words.py", "ok = 1")
+    project.write("my-packages/a.md", "ok")
     project.capability("t", OPEN + code)
     project.suite(passing(1), target="t")
     project.run()

@@ -38,6 +38,19 @@ def test_an_agent_that_returns_its_input_has_not_answered(project, question):
     assert trace.tool_calls == ()
 
 
+@pytest.mark.parametrize(("returned", "output"), [("p[:-1]", None), ("p[:-1]", "-1.content"), ("p", "-2.content")])
+def test_an_agent_that_returns_only_what_was_said_before_has_not_answered(project, returned, output):
+    project.capability("agent", f"def f(p): return {returned}")
+    project.suite([case("a", HISTORY, contains="Refunded")], target=AGENT | {"output": output})
+    assert project.run().counts.empty == 1
+
+
+def test_an_agent_may_leave_the_last_question_out_and_give_the_same_answer_again(project):
+    project.capability("agent", f"def f(p): return p[:-1] + [{assistant('Refunded.')}]")
+    project.suite([case("a", HISTORY, contains="Refunded")], target=AGENT | {"output": "-1.content"})
+    assert project.run().passed
+
+
 @pytest.mark.parametrize("returned", ["p + new", "p[-1:] + new", "new", "[dict(p[0], role='system')] + p + new"])
 def test_the_calls_in_the_input_are_not_the_agent_s(project, returned):
     project.capability(
@@ -247,6 +260,18 @@ def test_a_simulated_user_talks_to_a_capability_between_written_turns(project, s
     ]
     assert "ledger-entry" not in json.dumps([request.body for request in server.requests])
     assert trace.spent == ()
+
+
+@pytest.mark.parametrize(
+    ("picks", "errors"), [({}, 1), ({"output": "answer"}, 0), ({"output": ".", "messages": "log"}, 0)]
+)
+def test_a_simulated_user_never_sees_the_rest_of_a_reply(project, server, picks, errors):
+    server.answer = "[DONE]"
+    reply = {"answer": "Go on.", "log": [*calling("find", "ledger-entry"), assistant("Go on.")]}
+    project.capability("agent", f"def f(p): return {reply}")
+    project.suite([case("a") | {"turns": [REFUND]}], target={"kind": "capability", "id": "agent", **picks})
+    assert project.run().counts.engine_errors == errors
+    assert [request.question for request in server.requests] == ([] if errors else ["Go on."])
 
 
 @pytest.mark.parametrize(

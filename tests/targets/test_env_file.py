@@ -5,7 +5,6 @@ import pytest
 from punica_evals_tui.operations.editing import staleness
 from punica_evals_tui.workspace import git
 from punica_evals_tui.workspace.environment import Environment
-from punica_evals_tui.workspace.workspace import Workspace
 from tests.support.project import case, unused_port
 
 
@@ -47,10 +46,28 @@ def test_its_base_url_does_not_hold_for_a_key_from_outside(project, server, monk
     monkeypatch.setenv("OTHER_KEY" if profile else "OPENAI_API_KEY", "real-key-123")
     project.write(".punica/llm-profiles.yaml", {"profiles": [{"id": "p", "model": "m", **profile}]})
     project.write(".env", f"OPENAI_BASE_URL={server.url}\n{more}\n")
-    workspace = Workspace(project.root)
-    connection = workspace.profiles.default.connection()
-    assert connection.is_vendor
-    assert "OPENAI_BASE_URL is ignored" in (connection.warning or workspace.environment.warnings[0])
+    project.suite([case("a")])
+    assert "to the address that OPENAI_BASE_URL has there" in project.refusal(project.check)
+    assert server.requests == []
+
+
+def test_its_base_url_and_a_key_from_outside_stop_only_what_could_use_both(project, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "real-key-123")
+    project.write(".env", f"OPENAI_BASE_URL={server.url}\nOWN_KEY=own-key-456")
+    project.capability("sh", command=["cat"])
+    project.suite([case("a")], target="sh")
+    assert "'sh' would send OPENAI_API_KEY" in project.refusal()
+    project.write(".punica/llm-profiles.yaml", {"profiles": [{"id": "p", "model": "m", "apiKeyEnv": "OWN_KEY"}]})
+    project.suite([case("a")])
+    assert project.run().counts.answered == 1
+    assert server.requests[0].headers["authorization"] == "Bearer own-key-456"
+
+
+@pytest.mark.parametrize("text", ['OPENAI_BASE_URL="{}', "OPENAI_BASE_URL: {}", 'A="open\nOPENAI_BASE_URL="{}"'])
+def test_an_address_that_can_not_be_read_is_not_ignored(project, server, text):
+    project.suite([case("a")])
+    project.write(".env", text.format(server.url))
+    assert "OPENAI_BASE_URL would not be set" in project.refusal()
 
 
 @pytest.mark.parametrize("where", ["profile", "header", "query"])
@@ -95,7 +112,7 @@ def test_it_is_read_as_people_write_it(project):
 def test_a_file_that_can_not_be_read_stops_the_run(project):
     project.suite([case("a")])
     project.write(".env", "A0=xx\n" + "".join(f"A{n + 1}=${{A{n}}}${{A{n}}}\n" for n in range(14)))
-    assert "A14 is ignored" in " ".join(project.run().warnings)
+    assert "A14 is longer than" in " ".join(project.run().warnings)
     project.write(".env", b"A=\xff")
     assert "not UTF-8" in project.refusal()
     (project.root / ".env").unlink()

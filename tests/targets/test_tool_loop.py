@@ -129,6 +129,15 @@ def test_a_bad_script_is_refused_at_its_line(shop, server, script, said):
     assert "s.jsonl:2: " in refusal and said in refusal and server.requests == []
 
 
+def test_results_for_tools_that_have_all_gone_are_refused_except_in_a_variant(project):
+    cases = [case("a", contains="a") | {"toolResults": {"find": 1}}]
+    project.suite(cases)
+    assert "'toolResults' has 'find', which is no tool that is offered" in project.refusal()
+    project.prompt(tools=[{"name": "find"}])
+    project.suite(cases, variants=[{"id": "bare", "tools": None}])
+    assert project.run(variants=["bare"]).passed
+
+
 def test_a_run_that_was_killed_resumes_without_calling_a_tool_again(shop, server):
     def hang(request):
         return Reply(delay=60) if results_in(request) else vendor(request)

@@ -38,6 +38,7 @@ class DeclaredEndpoint(JsonEndpoint):
         self.params: JsonObject = {}
         self._depends_on = config.depends_on
         self._needs = config.needs
+        self._runs_code = bool(config.python or config.command or (config.mcp and config.mcp.command))
 
     def as_target(self, params: JsonObject) -> Self:
         target = copy.copy(self)
@@ -52,6 +53,8 @@ class DeclaredEndpoint(JsonEndpoint):
         return Footprint(reached_outside=True)
 
     def verify(self) -> None:
+        if self._runs_code:
+            self.environment.require_fit_for_code(f"'{self.id}'", self.place)
         for program in self._needs:
             if not shutil.which(program):
                 raise bad(f"'{self.id}' needs '{program}', which is not found", "Install it.", self.place)

@@ -107,6 +107,10 @@ class _RequestTemplates:
         pieces = [piece for group in (*self._headers.values(), *self._texts.values()) for piece in group]
         return [template for template in (self._url, *pieces) if isinstance(template, Template)]
 
+    @property
+    def variables(self) -> set[str]:
+        return {name for template in self.all for name in template.variables}
+
     def fill(self, payload: Json, variables: JsonObject) -> _Filled:
         """Raises TemplateFault or BadInput."""
         # Values are percent-encoded by then, so none of them can name a variable.
@@ -232,6 +236,13 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
             where = "the URL" if self.config.method in _WITHOUT_BODY else "the body"
             remedy = f"Put {{{{ input }}}}, with two braces, or a key of the input in {where}."
             raise bad(f"'{self.id}' would send the same request for every case", remedy, self.place)
+        self._refuse_single_braces(filling)
+
+    def _refuse_single_braces(self, filling: list[JsonObject]) -> None:
+        config = self.config
+        unread = {name for variables in filling for name in variables} - self._templates.variables
+        for text in _texts_in([config.url, {**config.headers}, config.body, config.form]):
+            Template(text, lambda _: self._written_at).refuse_single_braces(unread, "Write it with two braces.")
 
     def _loses_the_case(self, payloads: list[Json]) -> bool:
         """Given that all of them make the same request."""
@@ -242,8 +253,7 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
             return False
         if config.body is None and config.form is None and config.method not in _WITHOUT_BODY:
             return False
-        read = {name for template in self._templates.all for name in template.variables}
-        return not read & {"message", *variables_of(payloads[0])}
+        return not self._templates.variables & {"message", *variables_of(payloads[0])}
 
     async def attempt(self, payload: Json, context: CallContext) -> Json:
         server = self.server()

@@ -131,7 +131,10 @@ class InstructionClassTarget:
                 for tool in script.tools or ():
                     self._toolbox.add(tool, place)
                 place = place if case.script else self._instructions.locate(["toolChoice" if choice else "tools"])
-                self._toolbox.require_names(self._tools_for(script), script.tool_results, choice, place)
+                tools = self._tools_for(script)
+                # A variant may take the tools away on purpose, to measure what they add.
+                results = script.tool_results if tools or not self._is_variant else {}
+                self._toolbox.require_names(tools, results, choice, place)
             except BadInput as error:
                 yield from error.problems
 
@@ -139,13 +142,8 @@ class InstructionClassTarget:
         self.endpoint = await make_ready(self._model)
         self._model.require_settings(self._request)
         await self._cases.prepare(make_ready)
-        scripts = [(case, self._cases.script_of(case)) for case in self._distinct_cases]
-        if any(self._tools_for(script) for _, script in scripts):
+        if any(self._tools_for(self._cases.script_of(case)) for case in self._distinct_cases):
             self._model.require_tools()
-        if unused := [case for case, script in scripts if script.tool_results and not self._tools_for(script)]:
-            self.warnings.append(
-                f"{self._cases.place_of(unused[0])}: 'toolResults' has no effect, as no tool is offered"
-            )
         await self._toolbox.prepare(make_ready)
         if self._toolbox.has_servers:
             refuse(self._tool_problems())  # with the names that the servers list

@@ -78,6 +78,8 @@ class ReplyReader:
                 self._take_new_messages(turn, returned, asked)
             if path := self.config.output or ("text" if self.is_streamed else None):
                 turn.output = _picked(reply, path, "output")
+                if self._picks_from_the_messages and not turn.messages:
+                    turn.output = ""  # it picked something that was said before
             else:
                 turn.output = reply if returned is None else final_answer(turn.messages)
         except _Unreadable as error:
@@ -87,6 +89,12 @@ class ReplyReader:
         if self.is_streamed:
             turn.finish_reason = text_or_none(object_or_empty(reply).get("finishReason"))
         return turn
+
+    @property
+    def _picks_from_the_messages(self) -> bool:
+        """As with `messages: history` and `output: history.-1.content`."""
+        messages, output = self.config.messages, self.config.output or ""
+        return messages == "." or (messages is not None and output.startswith(f"{messages}."))
 
     def returned_messages(self, reply: Json) -> list[Json] | None:
         """In the agent's own shape. None where the target shows none."""
@@ -194,8 +202,11 @@ def _length_of_echo(returned: Sequence[Message], asked: Sequence[Message]) -> in
         length = same_text[:times_asked][-1] + 1
     else:
         length = candidates[: len(questions)][-1] + 1
-    # The input may go on after its last question, with an earlier answer or a tool's result.
-    for sent, again in zip(asked[questions[-1] + 1 :], returned[length:], strict=False):
+    # It repeats the last question, perhaps in other words, unless it stops at an earlier one.
+    same_question = [position for position in questions if asked[position].text == returned[length - 1].text]
+    repeated_question = (same_question or questions)[-1]
+    # The input may go on after that question, with an earlier answer or a tool's result.
+    for sent, again in zip(asked[repeated_question + 1 :], returned[length:], strict=False):
         same_calls = list(map(_identity, sent.tool_calls)) == list(map(_identity, again.tool_calls))
         if not same_calls or (sent.role, sent.text) != (again.role, again.text):
             break

@@ -99,7 +99,7 @@ class Toolbox:
             twice = next(name for name in names if names.count(name) > 1)
             remedy = "List that server's tools one by one, each with a `name` and `capability: ID.TOOL`."
             raise bad(f"two tools are called '{twice}'", remedy, place)
-        for name in results if names else ():
+        for name in results:
             if name not in names:
                 raise bad(f"'toolResults' has '{name}', which is no tool that is offered", suggest(name, names), place)
         if choice == "required" and not names:

@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
+from punica_evals_tui.gateway.watching import is_installed
+
 _OUR_PACKAGE = __name__.partition(".")[0]
 _PREFIX = "punica_workspace_"
 # Python has imported these before any script runs, so no file stands in for them.
@@ -173,10 +175,10 @@ class SharedModules(Modules):
 
     def _is_the_workspaces(self, name: str) -> bool:
         file = _file_of_module(name)
-        is_installed = "-packages/" in file or file.startswith(f"{sys.base_prefix}/lib/")
+        is_library = is_installed(file) or file.startswith(f"{sys.base_prefix}/lib/")
         added = [entry for entry in sys.path if entry not in self._path_before]
         folders = tuple(f"{folder}/" for folder in (self.root, *self._searched, *added))
-        return file.startswith(folders) and not is_installed and not name.startswith(_OUR_PACKAGE)
+        return file.startswith(folders) and not is_library and not name.startswith(_OUR_PACKAGE)
 
     def forget(self) -> None:
         """Drop the workspace's modules, or the next run would measure old code."""
