@@ -1,12 +1,11 @@
 """Prompts that any chat model should get right. Each asserts the floor, never the shape."""
 
 import json
-from typing import Any
 
-Prompt = dict[str, Any]
+Prompt = dict[str, object]
 
 
-def _ask(name: str, question: str | list[tuple[str, str]], **expect: Any) -> Prompt:
+def _ask(name: str, question: str | list[tuple[str, str]], **expect: object) -> Prompt:
     if isinstance(question, str):
         return {"id": name, "prompt": question, "expect": expect}
     return {

@@ -33,6 +33,8 @@ REQUIRED = {"required": ["a"]}
         ({"json": True, "match": "exact"}, ["{}"], ["```json\n{}\n```"]),
         ({"jsonSchema": REQUIRED}, ['{"a": 1}'], ['"Sorry"', "[]", "null"]),
         ({"jsonSchema": {"$ref": "#/$defs/x", "$defs": {"x": REQUIRED}}}, ['{"a": 1}'], ['"Sorry"']),
+        ({"jsonSchema": {"anyOf": [REQUIRED, {"required": ["b"]}]}}, ['{"b": 1}'], ['"Sorry"']),
+        ({"jsonSchema": {"anyOf": [REQUIRED, {"const": "none"}]}}, ['"none"'], ["{}"]),
         ({"jsonSchema": {"minItems": 1}}, ["[1]"], ['"Sorry"', "{}"]),
         ({"jsonSchema": REQUIRED | {"type": ["object", "null"]}}, ["null"], ["1"]),
         ({"jsonSchema": REQUIRED, "match": "exact"}, ['"Sorry"'], ["{}"]),

@@ -174,7 +174,9 @@ def test_a_sheet_comes_back_from_libreoffice(project, sheet, tmp_path):
     exported.write_bytes(exported.read_bytes().replace(b',"",""\r\n', b',"pass",""\r\n'))
     office = ["soffice", f"-env:UserInstallation={tmp_path.as_uri()}/office", "--headless", "--infilter=CSV:44,34,76"]
     with_semicolons = "csv:Text - txt - csv (StarCalc):59,34,76"
-    subprocess.run([*office, "--convert-to", with_semicolons, "--outdir", "saved", exported], cwd=project.root, check=True)
+    subprocess.run(
+        [*office, "--convert-to", with_semicolons, "--outdir", "saved", exported], cwd=project.root, check=True
+    )
     assert people.decide_from_sheet(project.results(), "saved/out.csv", "Ann") == {"pass": len(ANSWERS)}
 
 

@@ -98,6 +98,11 @@ def test_an_unknown_parameter_is_refused_with_its_line_before_any_call(project, 
     assert server.requests == []
 
 
+def test_an_assert_that_cannot_fail_is_refused(project):
+    said = project.refusal(lambda: checked(project, "def polite(output):\n assert ('please' in output, 'too curt')"))
+    assert "checks.py:2: this assert tests a tuple" in said
+
+
 def test_check_finds_that_without_running_the_code(project):
     project.write("checks.py", "open('ran', 'w')\ndef polite(answer): return True")
     project.suite([case("a")], engines=[{"python": "checks.py:polite"}])

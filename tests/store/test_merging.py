@@ -201,7 +201,7 @@ def test_a_side_that_is_no_baseline_is_left_to_git(broken):
         merge_baselines(baseline(a=1), broken, baseline(a=3), lambda _: False)
 
 
-def git_merge(project, ours, theirs):
+def git_merge(project, ours, theirs, *options):
     """Make each change on a branch of its own, theirs later, and merge them."""
     project.commit()
     project.git("branch", "other")
@@ -211,12 +211,15 @@ def git_merge(project, ours, theirs):
         project.git("add", "-A")
         project.git("commit", "-qm", branch)
     project.git("checkout", "-q", "main")
-    return subprocess.run(["git", "merge", "--no-edit", "other"], cwd=project.root, capture_output=True, text=True)
+    command = ["git", "merge", "--no-edit", *options, "other"]
+    return subprocess.run(command, cwd=project.root, capture_output=True, text=True)
 
 
-def merge_texts(project, base, ours, theirs):
+def merge_texts(project, base, ours, theirs, *options):
     project.dataset.write_text(base)
-    done = git_merge(project, lambda: project.dataset.write_text(ours), lambda: project.dataset.write_text(theirs))
+    done = git_merge(
+        project, lambda: project.dataset.write_text(ours), lambda: project.dataset.write_text(theirs), *options
+    )
     return done.returncode, project.dataset.read_text(), done.stdout + done.stderr
 
 
@@ -238,6 +241,12 @@ def test_git_stops_at_opposite_verdicts(repository):
     code, text, said = merge_texts(repository, A, line("a", X), line("a", NOT_X))
     assert (code, text) == (1, f"<<<<<<< ours\n{line('a', X)}=======\n{line('a', NOT_X)}>>>>>>> theirs\n")
     assert "case 'a': the verdicts are opposite" in said
+
+
+def test_gits_option_settles_a_conflict_and_keeps_the_other_sides_other_decisions(repository):
+    code, text, _ = merge_texts(repository, A, line("a", X, Y), line("a", NOT_X), "-X", "theirs")
+    assert code == 0
+    assert json.loads(text)["decisions"] == [NOT_X, Y]
 
 
 @pytest.mark.parametrize("why", ["no driver", "uninstalled", "unreadable"])

@@ -239,7 +239,7 @@ def not_the_implied_type(schema: Json, value: Json) -> str | None:
 
 
 def _top_keywords(part: Json, root: Json, depth: int = 0) -> set[str]:
-    """Those that apply to the whole value, also through `allOf` and a `$ref` by path."""
+    """Those that apply to the whole value, also through `allOf`, a `$ref` by path, and choices that agree."""
     if not isinstance(part, dict) or depth > 3:
         return set()
     others = list_or_empty(part.get("allOf")).copy()
@@ -248,4 +248,9 @@ def _top_keywords(part: Json, root: Json, depth: int = 0) -> set[str]:
         for step in reference.split("/")[1:]:
             target = object_or_empty(target).get(step)
         others.append(target)
-    return set(part).union(*(_top_keywords(other, root, depth + 1) for other in others))
+    keywords = set(part).union(*(_top_keywords(other, root, depth + 1) for other in others))
+    for name in ("anyOf", "oneOf"):
+        choices = [_top_keywords(choice, root, depth + 1) for choice in list_or_empty(part.get(name))]
+        if all(choice & (_KEYWORDS_OF_OBJECTS | _KEYWORDS_OF_LISTS) and "type" not in choice for choice in choices):
+            keywords.update(*choices)
+    return keywords

@@ -15,9 +15,9 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def check_answer(name: str, function_name: str, file: File | None, suite: Suite) -> CheckAnswer:
-    """In place of an engine's `check`. Raises BadInput for a parameter that a check can't have.
+    """In place of an engine's `check`. Raises BadInput for a parameter or an assert that can't be meant.
 
-    Where the source doesn't tell, as for a function that is imported or decorated, loading it finds the same faults.
+    Where the source doesn't tell, as for a function that is imported or decorated, loading it vets its parameters.
     """
     metrics = [
         DeclaredMetric(name=f"{name}.pass", unit=True),
@@ -31,6 +31,10 @@ def check_answer(name: str, function_name: str, file: File | None, suite: Suite)
     parameters = _parameters(function.args)
     if fault := unknown_parameter(function_name, parameters):
         raise bad(fault, "Rename it, or remove it.", file.at(function.lineno))
+    for node in ast.walk(function):
+        if isinstance(node, ast.Assert) and isinstance(node.test, ast.Tuple):
+            remedy = 'Remove the brackets around the test and its message: assert test, "message".'
+            raise bad("this assert tests a tuple, so it can't fail", remedy, file.at(node.lineno))
     if "expected" not in parameters:
         return CheckAnswer(keys=[], metrics=metrics)
     if any(name in object_or_empty(case.expect) for case in suite.dataset.cases.values() if not case.skip):
