@@ -205,6 +205,7 @@ class Runs:
             async with session.gateway.stopper.until_given_up():
                 plans = await make_plans(session.planner)
             if not plans:
+                self._bench.store.find(None)  # raises where a later run, which may have failed, can't be read
                 return RunResult.model_validate({"pass": True, "reason": "no case failed in the last whole run"})
             if not resumed:
                 sources = [SuiteSource(id=plan.suite.id, source=plan.suite.source) for plan in plans]

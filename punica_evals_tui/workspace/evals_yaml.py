@@ -60,6 +60,8 @@ def _category(value: object) -> object:
 
 
 class ThresholdConfig(Strict):
+    """One rule on a metric."""
+
     min: float | None = None
     max: float | None = None
     no_regression: bool = Field(False, description="Fail when the metric is worse than in the baseline.")
@@ -132,17 +134,17 @@ class SuiteConfig(Strict):
         None, alias="dataset", description="A jsonl file, from the workspace's root. Default: .punica/evals/ID.jsonl."
     )
     samples: int = Field(1, ge=1, le=limits.SAMPLES, description="Calls per case.")
-    engines: list[Engine] = Field(default_factory=list)
+    engines: list[Engine] = Field(default_factory=list, description="The checks, such as assert or judge.")
     thresholds: dict[str, Bounds] = Field(default_factory=dict, description="By metric. A number is a min.")
-    on_failure: Literal["stop", "continue"] = "continue"
-    max_rejected: int = Field(0, ge=0)
-    max_engine_errors: int = Field(0, ge=0)
-    max_awaiting: int | None = Field(None, ge=0)
-    max_p95_latency_ms: float | None = Field(None, gt=0)
+    on_failure: Literal["stop", "continue"] = Field("continue", description="stop: later suites wait for a pass.")
+    max_rejected: int = Field(0, ge=0, description="Distinct answers that a person may have rejected.")
+    max_engine_errors: int = Field(0, ge=0, description="Errors of checks that the gate tolerates.")
+    max_awaiting: int | None = Field(None, ge=0, description="Distinct answers that may await a person.")
+    max_p95_latency_ms: float | None = Field(None, gt=0, description="The target's latency.")
     max_p95_first_token_ms: float | None = Field(None, gt=0, description="For a target that streams.")
     max_cost_usd: float | None = Field(None, ge=0, description="The target's cost for the run.")
     spot_checks: int = Field(0, ge=0, le=limits.SPOT_CHECKS, description="Judged samples that a person checks.")
-    variants: list[VariantConfig] = Field(default_factory=list)
+    variants: list[VariantConfig] = Field(default_factory=list, description="Other models, settings or targets.")
     user_model: Name | None = Field(None, description="The model that plays a simulated user.")
 
     @property
@@ -167,10 +169,12 @@ class SuiteConfig(Strict):
 
 
 class EvalsConfig(Strict):
+    """The whole of evals.yaml."""
+
     version: Annotated[int, AfterValidator(known_version(2))] = Field(2, description="1, 2 and none mean the same.")
     suites: list[SuiteConfig] = Field(default_factory=list)
-    baseline: Name = ".punica/evals/baseline.json"
-    baseline_update: BaselineUpdate = "unlessWorse"
+    baseline: Name = Field(".punica/evals/baseline.json", description="Its path, from the workspace's root.")
+    baseline_update: BaselineUpdate = Field("unlessWorse", description="Which whole runs replace the baseline.")
 
 
 def _place_in(document: Document, suite: int, key: str, position: int) -> Place:

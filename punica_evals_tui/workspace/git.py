@@ -62,6 +62,12 @@ def is_ignored(root: Path, path: str | Path) -> bool:
     return any(_git(root, "check-ignore", "--quiet", "--", name).returncode == 0 for name in names)
 
 
+def ignored_files(root: Path, folder: str) -> list[str]:
+    """Their paths from the root."""
+    listed = _git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", folder).stdout
+    return [name for name in os.fsdecode(listed).split("\0") if name]
+
+
 def state_file(root: Path, name: str) -> str:
     """The text of one of git's own files, such as rebase-merge/orig-head. Empty where there is none."""
     path = os.fsdecode(_git(root, "rev-parse", "--git-path", name).stdout).removesuffix("\n")

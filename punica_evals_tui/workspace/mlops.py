@@ -22,7 +22,7 @@ class Stage(Lenient):
     capability: Name | None = None
     input: Json = Field(default_factory=dict, description="${id} or ${id.path} is an earlier stage's answer.")
     on_failure: Literal["stop", "continue"] = "stop"
-    approval: str | None = Field(None, description="step: a person approves the call.")
+    approval: Literal["step", "none"] = Field("none", description="step: a person approves the call.")
 
     @model_validator(mode="before")
     @classmethod

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from punica_evals_tui.datatypes import limits
-from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, suggest
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, nearest, suggest
 from punica_evals_tui.datatypes.json_values import Json
 
 KeyPath = Sequence[str | int]
@@ -140,7 +140,7 @@ def _explain(model: type[BaseModel], detail: ErrorDetails, locate: Locator) -> P
     if path and isinstance(path[-1], int):
         key = f"entry {path[-1] + 1} of {key}"
     if kind == "extra_forbidden":
-        message, remedy = f"unknown key {key}", suggest(str(path[-1]), _fields(_model_at(model, path[:-1])))
+        message, remedy = f"unknown key {key}", _remedy_for_unknown(model, path)
     elif kind == "missing":
         message, remedy = f"{key} is missing", "Add it."
     elif kind == "punica":
@@ -154,6 +154,18 @@ def _explain(model: type[BaseModel], detail: ErrorDetails, locate: Locator) -> P
     else:
         message, remedy = f"{key} {detail['msg'].replace('Input should', 'must')}", "Correct the value."
     return Problem(message, remedy, locate(path))
+
+
+def _remedy_for_unknown(model: type[BaseModel], path: KeyPath) -> str:
+    key, known = str(path[-1]), _fields(_model_at(model, path[:-1]))
+    if key.isdecimal():
+        return "Write a decimal number with a point, as a comma starts a new key."
+    for name, annotation in known.items():
+        if (inner := _model_in(annotation)) and key in _fields(inner) and not nearest(key, known, 0.9):
+            return f"It belongs under '{name}'."
+    if len(path) > 1 and isinstance(path[-2], str) and key in _fields(_model_at(model, path[:-2])):
+        return f"It belongs beside '{path[-2]}', not under it."
+    return suggest(key, known)
 
 
 def _fields(model: type[BaseModel]) -> dict[str, object]:

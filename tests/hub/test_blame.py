@@ -197,7 +197,7 @@ def test_the_command_prints_the_diff_and_json(spoiled):
 def test_no_call_starts_once_a_limit_is_reached(spoiled, server, limit):
     spoiled.profile(price={"input": 1000, "output": 2000}, concurrency=1)
     found = blame(spoiled, **limit)
-    assert len(server.requests) == 7
+    assert found.calls == len(server.requests) == 7
     assert found.cause == "unclear"
     assert all(change.suspect for change in found.changes)
     assert "--max-c" in found.reason

@@ -118,6 +118,15 @@ def test_a_prompt_that_git_ignores_is_in_the_baseline_only_as_a_hash(project):
     assert "margin" not in project.baseline.read_text()
 
 
+def test_so_is_a_prompt_in_a_class_that_git_ignores(project):
+    project.write(".gitignore", "c.ic.yaml\n")
+    project.prompt("The margin is 40%.")
+    project.suite(passing(2))
+    project.commit()
+    project.run()
+    assert "margin" not in project.baseline.read_text()
+
+
 READS_FILES = """
 import pathlib, sys
 sys.path.insert(0, str(pathlib.Path(__file__).parent.parent / "vendored"))
@@ -173,6 +182,27 @@ def test_reuse_asks_a_function_afresh_that_calls_a_service_itself(project, serve
     assert project.run().passed
     server.answer = Reply("no")
     assert not project.run(reuse=True).passed
+
+
+def test_a_result_is_stale_after_a_case_is_skipped_and_a_trial_only_for_its_own_cases(project):
+    first, second = passing(2)
+    project.suite([first, second])
+    project.run()
+    project.cases([first, second | {"skip": True}])
+    assert stale_parts(project) == ["1 case"]
+    project.run(cases=["c1"])
+    assert stale_parts(project) == []
+    project.cases([first])
+    assert stale_parts(project) == ["1 case"]
+
+
+def test_a_rescore_that_leaves_out_a_new_case_is_still_held_to_a_whole_runs_rules(project):
+    guarded = [row | {"category": "safety", "skip": row["id"] != "c0"} for row in passing(10)]
+    project.suite(guarded, thresholds={"assert.pass": {"min": 1, "category": "safety"}})
+    assert not project.run().passed
+    project.cases([*guarded, case("new", contains="new")])
+    assert not project.rescore().passed
+    assert stale_parts(project) == ["1 case"]
 
 
 def test_a_judge_on_its_servers_only_model_is_not_stale(project, server, monkeypatch):

@@ -36,6 +36,13 @@ def test_failed_with_nothing_failing_says_so_and_passes(project, server):
     assert (punica_evals_tui.run(root=project.root, failed=True).exit_code, len(server.requests)) == (0, 2)
 
 
+def test_failed_never_passes_over_a_later_run_that_cannot_be_read(project):
+    project.suite(passing(2))
+    project.run()
+    project.write(".punica/runs/29990101-000000-00000/run.db", "")
+    assert "damaged" in project.refusal(lambda: project.run(failed=True))
+
+
 def test_failed_says_why_where_the_gate_failed_on_no_case(project, server):
     server.answer = say("ok", delay=0.05)
     project.suite(passing(2), maxP95LatencyMs=1)

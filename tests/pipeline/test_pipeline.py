@@ -81,6 +81,12 @@ def test_a_stage_waits_for_its_approval(project, flow):
     assert shipped(project)
 
 
+def test_an_approval_that_is_misspelt_is_refused(project, flow):
+    flow(GATE, SHIP | {"approval": "manual"})
+    assert "'approval' must be 'step' or 'none'" in project.cli("pipeline", code=2).stderr
+    assert not shipped(project)
+
+
 def test_invoke_prints_the_answer_and_exits_by_it(project, server, flow):
     assert json.loads(project.cli("invoke", "evals.suite.run").stdout)["pass"] is True
     server.answer = "no"

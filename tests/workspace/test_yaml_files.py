@@ -149,3 +149,67 @@ def test_the_starter_names_schemas_that_accept_it_and_catch_a_typo(tmp_path):
         jsonschema.validate(yaml.safe_load(file.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate(yaml.safe_load(HEAD + "    sample: 2"), json.loads(schemas.schema_text("evals")))
+
+
+EVERY_FORM = """
+baselineUpdate: unlessWorse
+suites:
+  - id: triage
+    target: {model: m, messagesFile: chat.yaml, placeholders: python}
+    engines: [assert, {python: "checks.py:polite", interpreter: python3, as: kind}]
+    thresholds: {assert.pass: [0.8, {noRegression: true}, {min: 1, category: 2024}], kind.pass: 1}
+    variants: [{id: plain, temperature: null}]
+  - id: bot
+    target: {python: "bot.py:answer", dependsOn: "prompts/*", usage: meta.usage, cost: meta.usd, params: {k: 3}}
+    variants: [{id: wide, params: {k: 9}}]
+    userModel: small
+  - id: chat
+    target: {http: {url: "http://127.0.0.1:9000/chat", form: {q: "{{ message }}"}, stream: {text: delta}}}
+    maxP95FirstTokenMs: 800
+"""
+
+
+def test_the_schema_accepts_each_form_that_the_reader_accepts():
+    document = parse_yaml(EVERY_FORM, "evals.yaml")
+    assert [suite.id for suite in parse_evals(document).suites] == ["triage", "bot", "chat"]
+    jsonschema.validate(document.data, json.loads(schemas.schema_text("evals")))
+
+
+@pytest.mark.parametrize("version", [{}, {"version": 1}, {"version": 2}], ids=str)
+def test_turns_tools_and_templates_take_effect_under_any_version(project, server, version):
+    project.prompt(userPrompt="Asked: {{ input }}", tools=[{"name": "look_up", "result": "x"}])
+    suite = project.entry("s", [case("a", contains="more") | {"turns": ["more"]}])
+    project.write(".punica/evals.yaml", version | {"suites": [suite]})
+    assert project.run().passed
+    first, _ = server.requests
+    assert first.question == "Asked: a"
+    assert "tools" in first.body
+
+
+@pytest.mark.parametrize("key", ["tools", "userPrompt", "turns"])
+def test_a_key_of_another_shape_stops_only_the_run_of_its_suite(project, key):
+    project.suite([case("a")])
+    project.run()
+    if key == "turns":
+        project.cases([case("a") | {"turns": 3}])
+    else:
+        project.prompt(**{key: 3})
+    assert "rename it" in project.refusal()
+    assert len(project.json("awaiting")) == 1
+    assert len(project.json("history")) == 1
+
+
+@pytest.mark.parametrize(
+    ("suite", "said"),
+    [
+        ("target: {model: m}, temperature: 0", "'temperature'. It belongs under 'target'"),
+        ("target: {url: 'http://127.0.0.1'}", "'url'. It belongs under 'http'"),
+        ("target: {model: m, samples: 3}", "'samples'. It belongs beside 'target', not under it"),
+        ("target: {model: m}, thresholds: {assert.pass: {min: 0,9}}", "with a point"),
+        ("target: {model: m, temprature: 0}", "Did you mean 'temperature'?"),
+    ],
+)
+def test_an_unknown_key_is_told_where_it_belongs(suite, said):
+    with pytest.raises(BadInput) as refused:
+        parse_evals(parse_yaml(f"suites: [{{id: s, {suite}}}]", "evals.yaml"))
+    assert said in str(refused.value)

@@ -98,7 +98,8 @@ class Trials:
 
     def _count(self, endpoint: Callee, call: Call) -> None:
         """Calls to a model count, and those to the target. A check or a tool that is plain code doesn't."""
-        if endpoint.is_model or not (call.scope.engine or call.caller or call.as_tool):
+        is_counted = endpoint.is_model or not (call.scope.engine or call.caller or call.as_tool)
+        if is_counted and not self._gateway.stopper.reason:  # after a stop, the gateway doesn't send it
             if self._calls >= self._options.max_calls:
                 self._stopped_because = f"it reached --max-calls ({self._options.max_calls:,})"
                 raise Unfinished(self._stopped_because)

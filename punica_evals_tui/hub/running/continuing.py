@@ -27,7 +27,6 @@ def resume(plan: Plan, rescored: SuiteRecord | None, root: Path) -> None:
     if record := plan.resumed or rescored:
         for variant in (None, *record.setup.variants):
             _take_over_target(plan, record, variant, root)
-        plan.update_setup(some_cases=plan.setup.some_cases or record.setup.some_cases)
     if rescored:
         _refuse_new_inputs(plan, rescored, _since(rescored, plan))
         plan.earlier = rescored_answers(plan, rescored)
@@ -92,7 +91,8 @@ class Leftovers:
 def rescore(plan: Plan, record: SuiteRecord) -> None:
     stored, asked = record.setup, record.case_ids()
     available = plan.suite.dataset.cases
-    current = [available[name] for name in asked if name in available] if stored.some_cases else plan.cases
+    is_trial = record.header.options.picks_cases
+    current = [available[name] for name in asked if name in available] if is_trial else plan.cases
     known = set(asked)
     plan.cases = [case for case in current if case.id in known]
     if new := [case.id for case in current if case.id not in known]:
@@ -107,7 +107,6 @@ def rescore(plan: Plan, record: SuiteRecord) -> None:
         target=settings(None),
         variants={variant: settings(variant) for variant in stored.variants},
         samples=stored.samples,
-        some_cases=stored.some_cases or bool(new),
         private=stored.private,
         same_requests=stored.same_requests,
     )

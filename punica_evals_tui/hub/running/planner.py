@@ -20,12 +20,13 @@ from punica_evals_tui.hub.running.earlier_answers import ReusedAnswers
 from punica_evals_tui.hub.running.engine_checks import EngineFinder
 from punica_evals_tui.hub.running.plan import Plan
 from punica_evals_tui.hub.targets.base import Target
+from punica_evals_tui.hub.targets.instruction_class import InstructionClassTarget
 from punica_evals_tui.hub.targets.resolving import Callables, resolve_target
 from punica_evals_tui.llm.providers.base import ProfileEndpoint
 from punica_evals_tui.store.records import SuiteRecord, suite_of
 from punica_evals_tui.store.run_file import RunFile
 from punica_evals_tui.store.run_store import RunStore
-from punica_evals_tui.workspace import git
+from punica_evals_tui.workspace import git, instruction_classes
 from punica_evals_tui.workspace.suite import Suite
 
 # The keys of a profile that change no request.
@@ -199,7 +200,20 @@ class Planner:
 
     def _private_settings(self, plan: Plan) -> list[str]:
         files = {(name, file.path) for target in plan.targets.values() for name, file in target.prompt_files.items()}
-        return sorted({name for name, path in files if git.is_ignored(self._workspace.root, path)})
+        private = {name for name, path in files if git.is_ignored(self._workspace.root, path)}
+        for target in plan.targets.values():
+            if isinstance(target, InstructionClassTarget) and target.settings["id"] in self._ignored_classes:
+                private |= {"systemPrompt", "userPrompt"} - target.prompt_files.keys()
+        return sorted(private)
+
+    @cached_property
+    def _ignored_classes(self) -> set[str]:
+        """Where git ignores all of `.punica/`, the baseline too, no class is more private than the rest."""
+        workspace = self._workspace
+        files = git.ignored_files(workspace.root, instruction_classes.FOLDER) if workspace.classes else []
+        if not files or git.is_ignored(workspace.root, workspace.config.baseline):
+            return set()
+        return {class_id for class_id, written in workspace.classes.items() if written.place.file in files}
 
     def _attach_reused(self, plan: Plan) -> None:
         record = self._store.last_whole(plan.suite.id)

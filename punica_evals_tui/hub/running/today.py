@@ -1,7 +1,7 @@
 """A run against the files as they are today. This reads files, but runs no code and makes no call."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, bad, count, some
@@ -87,14 +87,16 @@ def stale(record: SuiteRecord, suite: Suite, callables: Callables) -> Stale:
     of_target = edits_to_target(record, suite, callables)
     if not of_target:
         of_target = [f"variant {name}" for name in setup.variants if edits_to_target(record, suite, callables, name)]
-    then = Fingerprint.of_record(record)
-    cases = (case for case in suite.dataset.cases.values() if case.id in then.cases or not case.skip)
-    found = diff(then, Fingerprint.of_files(_todays_setup(setup, record.header.options, suite, callables), cases))
+    then, options = Fingerprint.of_record(record), record.header.options
+    if options.picks_cases:
+        cases = [case for case in suite.dataset.cases.values() if case.id in then.cases]
+    else:
+        cases = [case for case in suite.dataset.cases.values() if not case.skip]
+    now = Fingerprint.of_files(_todays_setup(setup, options, suite, callables), cases)
+    found = diff(then, replace(now, has_all_cases=True))
 
-    added = [] if setup.some_cases else found.added_cases
-    gone = [name for name in then.cases if name not in suite.dataset.cases]
-    to_ask = {*added, *found.new_inputs, *found.new_replies}
-    edited = {*to_ask, *gone, *found.new_expectations, *found.new_categories}
+    to_ask = {*found.added_cases, *found.new_inputs, *found.new_replies}
+    edited = {*to_ask, *found.removed_cases, *found.new_expectations, *found.new_categories}
     parts = list(of_target)
     if found.samples:
         parts.append("samples")
