@@ -248,7 +248,7 @@ async def test_an_answer_that_a_check_passed_can_be_overruled(project):
 
 
 async def test_a_mended_check_is_compared_with_the_runs_on_what_people_decided(project, server):
-    project.capability("evals.long.score", "def f(p): return {'pass': len(p['output']) >= p['options']['least']}")
+    project.capability("evals.long.score", "def f(p): return {'pass': len(p['output']) >= p['least']}")
     project.suite([case(f"c{n}") for n in range(6)], engines=[{"id": "long", "options": {"least": 99}}])
     await run_async(root=project.root)
     async with panel_on(project) as panel:

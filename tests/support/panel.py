@@ -104,7 +104,7 @@ class Panel:
 
 
 @asynccontextmanager
-async def panel_on(project, size=(140, 40), also=()):
+async def panel_on(project, size=(120, 30), also=()):
     with mock.patch.dict(os.environ, XDG_CONFIG_HOME=str(project.root.parent / "config")):
         async with EvalsApp(Workbench(project.root), also).run_test(size=size) as pilot:
             panel = Panel(pilot)

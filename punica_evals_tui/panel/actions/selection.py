@@ -1,5 +1,7 @@
 """What is selected, for the keys that act on it."""
 
+from rich.text import Text
+
 from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.browser import Browser
@@ -64,6 +66,7 @@ class Keys:
     def open_list(self, listing: Listing, filter_text: str = "") -> None:
         """There is one list at a time, so Esc always leads from it to home."""
         self.go_home()
+        self.panel.last_step = Text()  # it would cover the filter
         self.panel.open(Cases(listing, filter_text))
 
     def list_cases(self, suite_id: str, *terms: str) -> None:
