@@ -10,9 +10,11 @@ from punica_evals_tui.operations.starting import Request, import_file
 from punica_evals_tui.workspace.workspace import Workspace
 from tests.support.importing import bring, lines_of, refused, say
 from tests.support.project import case
+from tests.support.server import Reply
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "promptfoo"
 NAME = "promptfooconfig.yaml"
+WITH_JAVASCRIPT = ("code", "programs", "service", "requests")
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
 
 
@@ -34,11 +36,12 @@ def suite_of(project):
 
 
 @pytest.mark.parametrize(
-    "name", ["plain", "templates", *(pytest.param(name, marks=needs_node) for name in ("code", "programs", "service"))]
+    "name",
+    ["plain", "templates", "filters", "graders", *(pytest.param(name, marks=needs_node) for name in WITH_JAVASCRIPT)],
 )
 def test_every_verdict_is_promptfoos_own(bare, server, name):
     folder = shutil.copytree(FIXTURES / name, bare.root / "evals")
-    text = (folder / NAME).read_text("utf-8").replace("http://127.0.0.1:8099", server.origin)
+    text = (folder / NAME).read_text("utf-8").replace("127.0.0.1:8099", server.origin.removeprefix("http://"))
     # As an editor on Windows saves it.
     (folder / NAME).write_bytes(("\ufeff" + text.replace("\n", "\r\n")).encode())
     server.answer = echo_or_script
@@ -108,6 +111,71 @@ def test_no_key_is_copied(bare):
     assert "put it into .env as GROQ_API_KEY" in said
 
 
+def test_a_key_for_another_host_is_not_given_the_vendors_variable(bare):
+    provider = {"id": "openai:m", "config": {"apiBaseUrl": "https://llm.example/v1", "apiKey": "made-up-0123456789"}}
+    assert "as LLM_EXAMPLE_API_KEY" in say(bare, config([checking()], providers=[provider]), NAME)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"q": "{{text}}", "token": "{{env.SHOP_TOKEN}}"},
+        '{"q": "{{text}}", "token": "{{env.SHOP_TOKEN}}"{% if no %},{% endif %}}',
+    ],
+)
+def test_a_service_gets_its_keys_from_env_and_its_query_whole(bare, server, body):
+    bare.write(".env", "SHOP_TOKEN=made-up-0123456789")
+    service = {"url": server.origin, "method": "POST", "body": body, "queryParams": {"to": "a&b {{text}}"}}
+    service |= {"headers": {"Content-Type": "application/json"}, "transformResponse": "json.a"}
+    service["auth"] = {"type": "bearer", "token": "{{ env.SHOP_TOKEN }}"}
+    if isinstance(body, str):
+        del service["transformResponse"]
+    server.answer = Reply({"a": "a bell"})
+    say(
+        bare,
+        config([checking({"type": "contains", "value": "bell"})], providers=[{"id": "http", "config": service}]),
+        NAME,
+    )
+    assert bare.run().passed
+    (request,) = server.requests
+    assert request.headers["authorization"] == "Bearer made-up-0123456789"
+    assert request.body == {"q": "a bell", "token": "made-up-0123456789"}
+    assert request.path.endswith("?to=a%26b%20a%20bell")
+    assert "made-up-0123456789" not in bare.stored()
+
+
+def test_code_gets_its_settings_with_their_variables_filled(bare):
+    bare.write(".env", "SHOP=Lisbon")
+    bare.write("p.py", "def call_api(prompt, options, context): return {'output': str(options['config'])}")
+    provider = {"id": "file://p.py", "config": {"shop": "{{ env.SHOP }}", "tokenizer": "cl100k_base"}}
+    tests = [checking({"type": "contains-all", "value": ["Lisbon", "cl100k_base"]})]
+    say(bare, config(tests, providers=[provider]), NAME)
+    assert bare.run().passed
+
+
+def test_a_models_name_comes_from_its_variable_or_its_default(project):
+    text = config([checking()], providers=["openai:chat:{{ env.BIG }}", "openai:chat:{{ env.A or env.B or 'small' }}"])
+    assert "needs the variable BIG" in refused(project, text, NAME)
+    project.write(".env", "BIG=large")
+    say(project, text, NAME)
+    assert [profile.model for profile in Workspace(project.root).profiles.all] == ["m", "large", "small"]
+
+
+@pytest.mark.parametrize("body", ["raise OSError", "return {'output': 'Fine by me.'}"])
+def test_a_grader_that_fails_gives_no_score(bare, body):
+    bare.write("g.py", f"def call_api(prompt, options, context): {body}")
+    rubric = {"type": "llm-rubric", "value": "Is it short?", "provider": "file://g.py"}
+    say(bare, config([checking(rubric, {"type": "contains", "value": "bell"}, threshold=0.5)]), NAME)
+    result = bare.run()
+    assert not result.passed
+    assert "promptfoo.score" not in result.metrics
+
+
+def test_assertions_at_the_top_of_a_config_are_not_dropped(project):
+    text = config([checking()], **{"assert": [{"type": "contains", "value": "lock"}]})
+    assert "belongs under `defaultTest`" in refused(project, text, NAME)
+
+
 def test_a_setting_that_we_could_not_read_back_writes_nothing(project):
     providers = [{"id": "openai:m", "config": {"temperature": "low"}}]
     assert f"{NAME}: 'temperature' must be a number" in refused(
@@ -127,9 +195,11 @@ def test_new_profiles_leave_the_default_as_it_was(bare):
         (checking({"type": "regex", "value": "yes|"}), "checks nothing"),
         (checking({"type": "contains", "value": "{{ env.HOME }}"}), "reads `env`"),
         (checking(options={"transformVars": "vars"}), "`transformVars` has no counterpart"),
+        (checking(options={"max_tokens": 5}), "`max_tokens` has no counterpart"),
+        (checking({"type": "contains", "value": "{{ text | truncate(3) }}"}), "No filter named 'truncate'"),
         ({"vars": {"text": "a"}, "asserts": []}, "probably means `assert`"),
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_what_cannot_be_carried_over_is_refused_or_skips_its_case(project, test, said):
     project.suite([case("a")])

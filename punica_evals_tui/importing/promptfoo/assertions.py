@@ -12,14 +12,23 @@ import regex
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.errors import bad, clip
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty
+from punica_evals_tui.datatypes.jsontext import as_text, json_or_text
 from punica_evals_tui.importing.promptfoo.adapter.adapter import printed
-from punica_evals_tui.importing.promptfoo.config import FILE, JAVASCRIPT, Node, Project, file_and_function, filled
+from punica_evals_tui.importing.promptfoo.config import (
+    FILE,
+    JAVASCRIPT,
+    Node,
+    Project,
+    file_and_function,
+    filled,
+    variables_in,
+)
 from punica_evals_tui.importing.promptfoo.providers import Providers
 from punica_evals_tui.workspace.yamlfile import parse_yaml
 
 ADAPTER_KEY = "promptfoo"
-_KEYS = ("type", "value", "threshold", "weight", "transform", "config", "provider", "assert")
-_REFUSED_KEYS = ("rubricPrompt", "contextTransform", "normalizeUnicode")
+_KEYS = ("type", "value", "threshold", "weight", "transform", "config", "provider", "rubricPrompt", "assert")
+_REFUSED_KEYS = ("contextTransform", "normalizeUnicode")
 _TEXT = re.compile(r"(i?)contains(-all|-any)?")
 _RUBRICS = {
     "llm-rubric": "{}",
@@ -113,14 +122,29 @@ class Assertions:
             raise node.unsupported(f"`{kind}` needs a text as its value")
         named = node["provider"] if node["provider"].value else options["provider"]
         if kind in _RUBRICS:
-            if options["rubricPrompt"].value:
-                raise options["rubricPrompt"].unsupported("`rubricPrompt` has no counterpart: our judge has its own")
             rubric = _RUBRICS[kind].format(printed(value).strip())
+            prompt = node["rubricPrompt"] if node["rubricPrompt"].value else options["rubricPrompt"]
+            program = self.providers.grading_program(named)
+            if (prompt.value or program) and kind != "llm-rubric":
+                raise node.unsupported(f"`{kind}` can't be graded by code, or with a `rubricPrompt`")
+            if prompt.value or program:
+                made: JsonObject = {"rubric": rubric, "grader": program or self.providers.judge(named)}
+                return made | {"rubricPrompt": self._rubric_prompt(prompt)} if prompt.value else made
             return {"engine": "judge", "expect": {"judge": rubric}, "options": self.providers.judge(named)}
         least = node["threshold"].number()
         expect: JsonObject = {"reference": value, "minCosine": 0.75 if least is None else least}
         measured: JsonObject = {"measures": ["cosine"], "model": self.providers.embedder(named)}
         return {"engine": "similarity", "expect": expect, "options": measured}
+
+    def _rubric_prompt(self, node: Node) -> str:
+        text = as_text(node.value)
+        if text.startswith(FILE):
+            if file_and_function(text)[0].endswith((".py", *JAVASCRIPT)):
+                raise node.unsupported("this `rubricPrompt` comes from code, which importing doesn't run")
+            text = self.project.files(node)[0].read_text(limits.PROMPT_BYTES)
+        if "output" not in variables_in(json_or_text(text), node):
+            raise node.unsupported("this `rubricPrompt` doesn't show the grader the {{ output }}")
+        return text
 
     def _value(self, node: Node, variables: JsonObject) -> Json:
         if isinstance(node.value, list):

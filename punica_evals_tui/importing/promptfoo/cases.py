@@ -24,12 +24,14 @@ from punica_evals_tui.importing.promptfoo.config import (
     filled,
     variables_in,
 )
+from punica_evals_tui.importing.promptfoo.providers import REQUEST_SETTINGS
 from punica_evals_tui.workspace.disk import File
 
 _KEYS = ("description", "vars", "assert", "threshold", "options", "metadata")
 _REFUSED_KEYS = ("provider", "providers", "prompts", "providerOutput", "assertScoringFunction")
 _OPTIONS = ("provider", "transform", "postprocess", "rubricPrompt", "disableVarExpansion", "disableDefaultAsserts")
-_REFUSED_OPTIONS = ("prefix", "suffix", "transformVars", "storeOutputAs", "response_format", "tools", "temperature")
+# promptfoo also lays a test's options over the provider's settings.
+_REFUSED_OPTIONS = ("prefix", "suffix", "transformVars", "storeOutputAs", "tools", "tool_choice", *REQUEST_SETTINGS)
 _TEXT_COLUMNS = {"__description": "description", "__providerOutput": "providerOutput"}
 _MOST_CASES = 100_000
 

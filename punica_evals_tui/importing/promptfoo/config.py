@@ -199,6 +199,8 @@ class Project:
             raise bad(f"{name} lies outside the workspace", "Run `import` in the config's project.", node.place)
         if path.suffix not in (".py", *JAVASCRIPT):
             raise node.unsupported(f"{name} is neither JavaScript nor Python")
+        if path.suffix.endswith("ts"):
+            self.notes.append("TypeScript runs as `node` runs it, which takes Node 22.18 or later")
         code: JsonObject = {"language": "python" if path.suffix == ".py" else "javascript"}
         code["file"] = os.path.relpath(path, self.folder)
         if function or path.suffix == ".py":

@@ -1,16 +1,16 @@
-"""promptfoo's providers as profiles, services and code. A key is carried over by its variable's name, never itself."""
+"""promptfoo's providers as profiles, services and code."""
 
 import re
 import shlex
-from dataclasses import dataclass, field
-from urllib.parse import urlencode
+from dataclasses import dataclass, replace
 
 from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import bad, clip
-from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
-from punica_evals_tui.gateway import secrets
+from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.importing.content import slug, unused_name
 from punica_evals_tui.importing.promptfoo.config import FILE, JAVASCRIPT, Node, Project
+from punica_evals_tui.importing.promptfoo.services import read_http
+from punica_evals_tui.importing.promptfoo.variables import Variables, variable_name
 from punica_evals_tui.workspace.connection import host_of
 from punica_evals_tui.workspace.workspace import Workspace
 
@@ -41,13 +41,19 @@ _VENDORS = {
     "xai": _Vendor("https://api.x.ai/v1", "XAI_API_KEY"),
     "cerebras": _Vendor("https://api.cerebras.ai/v1", "CEREBRAS_API_KEY"),
     "perplexity": _Vendor("https://api.perplexity.ai", "PERPLEXITY_API_KEY"),
+    "nvidia": _Vendor("https://integrate.api.nvidia.com/v1", "NVIDIA_API_KEY"),
+    "alibaba": _Vendor("https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY"),
+    "huggingface": _Vendor("https://router.huggingface.co/v1", "HF_TOKEN"),
     "fireworks": _Vendor("https://api.fireworks.ai/inference/v1", "FIREWORKS_API_KEY"),
 }
 _MODEL_ID = re.compile(r"([a-z]+)(?::(chat|messages|responses|completion|embeddings?)(?=:|$))?(?::(.+))?")
 _OTHER_PRODUCTS = re.compile(r"(assistant|agents?|image|video|realtime|live|moderation|transcription|chatkit):|.*-sdk$")
 _REASONING_MODEL = re.compile(r"(?:.*/)?(?:o[1-9]|gpt-[5-9])")
 _CONNECTION_KEYS = {"apiKey", "apiKeyEnvar", "apiBaseUrl", "apiHost", "apiVersion", "headers", "model", "maxRetries"}
-_UNUSED_KEYS = {"showThinking", "apiKeyRequired", "cost", "inputCost", "outputCost", "timeout", "deployment", "stream"}
+_UNUSED_KEYS = {
+    *("showThinking", "apiKeyRequired", "cost", "inputCost", "outputCost"),
+    *("timeout", "timeoutMs", "deployment", "stream", "keep_alive"),
+}
 _SETTINGS = {
     "temperature": "temperature",
     "reasoning_effort": "reasoning",
@@ -61,9 +67,8 @@ _BODY_KEYS = {
     "topP": "top_p",
     "stopSequences": "stop",
 }
-_HTTP_KEYS = ("url", "method", "headers", "body", "queryParams", "transformResponse", "responseParser", "maxRetries")
-_REFUSED_HTTP_KEYS = ("request", "transformRequest", "sessionParser", "session", "auth", "signatureAuth", "tls")
-_FROM_ENVIRONMENT = re.compile(r"\{\{\s*env\.(\w+)\s*(?:\|[^}]*)?\}\}|\$\{(\w+)\}")
+REQUEST_SETTINGS = (*_SETTINGS, *_BODY_KEYS)
+_OWN_HOSTS = ("api.openai.com", "api.anthropic.com")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 
@@ -72,6 +77,8 @@ class Model:
     name: str
     # `model` and the settings of a short target.
     settings: JsonObject
+    # Code that rewrites each answer.
+    transform: JsonObject | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +86,13 @@ class Service:
     name: str
     # The keys of `http`, with promptfoo's templates still in them.
     http: JsonObject
-    transform: Node
+    config: Node
+    transform: JsonObject | None = None
+
+    @property
+    def reader(self) -> Node:
+        """The JavaScript that takes the answer from a reply."""
+        return self.config["transformResponse" if "transformResponse" in self.config.keys else "responseParser"]
 
 
 @dataclass(frozen=True)
@@ -89,40 +102,50 @@ class Program:
     name: str
     # As the adapter takes it.
     provider: JsonObject
+    transform: JsonObject | None = None
 
 
 Provider = Model | Service | Program
 
 
-@dataclass
 class Providers:
     """Reads providers, and gathers the profiles that they need."""
 
-    project: Project
-    workspace: Workspace
-    # The config's `env`.
-    variables: JsonObject = field(default_factory=dict)
-    profiles: list[JsonObject] = field(default_factory=list)
-    # The providers that are models, by their id in the config.
-    models: dict[str, Model] = field(default_factory=dict)
+    def __init__(self, project: Project, workspace: Workspace, env: JsonObject | None = None) -> None:
+        self.project, self.workspace = project, workspace
+        self.variables = Variables(project, workspace.environment, env or {})
+        self.profiles: list[JsonObject] = []
+        # The providers that are models, by their id in the config.
+        self.models: dict[str, Model] = {}
 
     def read(self, node: Node) -> Provider:
         node = self._in_long_form(node)
-        self.project.only_keys(node, ("id", "label", "config", "env"), ("transform", "prompts"))
+        self.project.only_keys(node, ("id", "label", "config", "transform"), ("prompts", "env"))
         provider_id, config = node["id"].text(), node["config"]
         config.mapping()
-        label = slug(node["label"].text()) if node["label"].value else None
+        provider: Provider
         if provider_id in ("http", "https") or provider_id.startswith(("http://", "https://")):
-            transform = config["transformResponse" if "transformResponse" in config.keys else "responseParser"]
-            return Service(label or "http", self._http(provider_id, config), transform)
-        if provider_id == "echo":
-            return Program(label or "echo", {"id": "echo"})
-        if provider_id.startswith((FILE, "python:", "exec:")) or provider_id.endswith(JAVASCRIPT):
+            provider = Service("http", read_http(provider_id, config, self.variables), config)
+        elif _is_program(provider_id):
             name = re.sub(r"^.*[/ ]|^\w+:|\.\w+(:\w+)?$", "", provider_id)
-            return Program(label or slug(name), self._program(node["id"], config))
-        model = self._model(node)
-        self.models.setdefault(provider_id, model)
-        return Model(label or model.name, model.settings)
+            provider = Program(slug(name), self._program(node["id"], config))
+        else:
+            provider = self._model(node)
+            self.models.setdefault(provider_id, provider)
+        if node["label"].value:
+            provider = replace(provider, name=slug(node["label"].text()))
+        if node["transform"].value:
+            provider = replace(provider, transform=self.project.code(node["transform"], "javascript", "get_transform"))
+        return provider
+
+    def grading_program(self, node: Node) -> JsonObject | None:
+        """The grader that a test names, as the adapter takes it, where that is code and no model."""
+        if "text" in node.keys:
+            node = node["text"]
+        if node.value is None or "embedding" in node.keys:
+            return None
+        node = self._in_long_form(node)
+        return self._program(node["id"], node["config"]) if _is_program(node["id"].text()) else None
 
     def judge(self, node: Node) -> JsonObject:
         """The judge's options, for the grader that a test names, if any."""
@@ -162,13 +185,15 @@ class Providers:
         return node
 
     def _model(self, node: Node) -> Model:
-        provider_id, config = self._with_variables(node["id"].text(), node), node["config"]
+        provider_id, config = self.variables.filled_in(node["id"]), node["config"]
         parts = _MODEL_ID.fullmatch(provider_id)
-        model = str((parts and parts[3]) or config["model"].value or "")
-        if not parts or parts[1] not in _VENDORS or not model or _OTHER_PRODUCTS.match(model) or "${" in model:
+        model = parts[3] if parts else None
+        if not model and config["model"].value:
+            model = self.variables.filled_in(config["model"])
+        if not parts or parts[1] not in _VENDORS or not model or _OTHER_PRODUCTS.match(model):
             raise node.unsupported(f"the provider {clip(provider_id, 60)} has no counterpart here")
-        if parts[2] == "completion" and parts[1] != "ollama":
-            raise node.unsupported(f"{clip(provider_id, 60)} uses the old completions API, and we use chat")
+        if (parts[2] == "completion" and parts[1] != "ollama") or (parts[1] == "huggingface" and parts[2] != "chat"):
+            raise node.unsupported(f"{clip(provider_id, 60)} uses no chat API, and we have no other")
         profile: JsonObject = {"provider": "anthropic" if parts[1] == "anthropic" else "openai", "model": model}
         if parts[2] == "responses":
             profile["api"] = "responses"
@@ -195,6 +220,8 @@ class Providers:
                 body |= self._read_settings(config[key], settings)
             elif (key, value) in (("responseMimeType", "application/json"), ("format", "json")):
                 settings["responseFormat"] = "json_object"
+            elif (key, value) == ("think", False):
+                settings["reasoning"] = "none"
             elif key in _UNUSED_KEYS:
                 self.project.unused_keys.append(key)
             elif key not in _CONNECTION_KEYS:
@@ -203,7 +230,7 @@ class Providers:
 
     def _connection(self, vendor_name: str, model: str, config: Node) -> JsonObject:
         vendor, url = _VENDORS[vendor_name], self._address(vendor_name, model, config)
-        key = self._key_variable(vendor_name, config)
+        key = self._key_variable(vendor, url, config)
         if key is None and url and host_of(url) in _LOOPBACK:
             # A server on this machine seldom wants a key, and a variable that is named must be set.
             key = vendor.key if vendor.key and self.workspace.environment.get(vendor.key) else None
@@ -211,40 +238,41 @@ class Providers:
             has_other_name = vendor_name == "google" and self.workspace.environment.get("GEMINI_API_KEY")
             key = "GEMINI_API_KEY" if has_other_name else vendor.key
         connection: JsonObject = {"baseUrl": url, "apiKeyEnv": key, "maxRetries": config["maxRetries"].value}
-        connection["headers"] = self.without_keys(config["headers"]) or None
+        connection["headers"] = self.variables.without_keys(config["headers"]) or None
         return {name: value for name, value in connection.items() if value is not None}
 
     def _address(self, vendor: str, model: str, config: Node) -> str | None:
         written = config["apiBaseUrl"].value or config["apiHost"].value
         if not written and vendor in ("openai", "anthropic", "ollama"):
             variable = f"{vendor.upper()}_BASE_URL"
-            written = self.variables.get(variable) or (vendor == "ollama" and self.workspace.environment.get(variable))
+            written = self.variables.written.get(variable) or (
+                vendor == "ollama" and self.workspace.environment.get(variable)
+            )
+        if not written and vendor.startswith("azure"):
+            written = "{{ env.AZURE_API_HOST }}"
         if not written:
-            if vendor.startswith("azure"):
-                raise config.unsupported("an Azure provider needs `apiHost` in its config")
             return _VENDORS[vendor].url
-        url = self._without_key_in_url(self._with_variables(str(written), config), config).rstrip("/")
-        if not url.startswith(("http", "${")):
+        url = self.variables.url(str(written), config).rstrip("/")
+        if not url.startswith("http") and not (url.startswith("${") and written == config["apiBaseUrl"].value):
             url = f"https://{url}"
         if vendor.startswith("azure"):
             return f"{url}/openai/deployments/{model}?api-version={config['apiVersion'].value or '2024-12-01-preview'}"
         lacks_version = vendor == "ollama" or (vendor == "openai" and config["apiHost"].value)
         return f"{url}/v1" if lacks_version and not url.endswith("/v1") else url
 
-    def _key_variable(self, vendor: str, config: Node) -> str | None:
+    def _key_variable(self, vendor: _Vendor, url: str | None, config: Node) -> str | None:
         if not config["apiKey"].value:
             return config["apiKeyEnvar"].text() if config["apiKeyEnvar"].value else None
-        key = config["apiKey"].text()
-        if named := _FROM_ENVIRONMENT.fullmatch(key):
-            return named[1] or named[2]
-        if len(key) < 12 and host_of(str(config["apiBaseUrl"].value)) in _LOOPBACK:
+        if name := self.variables.name_in(config["apiKey"]):
+            return name
+        key, is_local = config["apiKey"].text(), host_of(url or "") in _LOOPBACK
+        if is_local and len(key) < 12:
             return None  # a placeholder, such as "ollama"
-        return self._left_behind(key, _VENDORS[vendor].key or f"{vendor.upper()}_API_KEY", config["apiKey"])
-
-    def _left_behind(self, key: str, variable: str, node: Node) -> str:
-        secrets.register(key)
-        self.project.notes.append(f"the key at {node.place} was not copied: put it into .env as {variable}")
-        return variable
+        name = vendor.key or "API_KEY"
+        # The vendor's variable may hold the vendor's own key, which another host must not get.
+        if url and not is_local and host_of(url) not in (host_of(vendor.url or ""), *_OWN_HOSTS):
+            name = variable_name(f"{host_of(url) or 'server'} api key")
+        return self.variables.left_behind(key, name, config["apiKey"])
 
     def _listed(self, profile: JsonObject) -> str:
         """The id of a profile with these settings, which is added unless the workspace has it."""
@@ -269,30 +297,6 @@ class Providers:
                 settings["apiKey"] = str(value).removeprefix("Bearer").strip()
         return node.holding({"id": f"openai:chat:{model[1]}", "config": settings})
 
-    def _http(self, provider_id: str, config: Node) -> JsonObject:
-        self.project.only_keys(config, _HTTP_KEYS, _REFUSED_HTTP_KEYS)
-        url = self._with_variables(
-            config["url"].text() if "://" not in provider_id or config["url"].value else provider_id, config
-        )
-        url = self._without_key_in_url(url, config)
-        for name, value in object_or_empty(self.without_keys(config["queryParams"])).items():
-            url += f"{'&' if '?' in url else '?'}{urlencode({name: ''})}{value}"
-        http: JsonObject = {"url": url, "method": str(config["method"].value or "GET").upper()}
-        headers = object_or_empty(self.without_keys(config["headers"]))
-        content_type = next(
-            (str(headers.pop(name)) for name in list(headers) if name.lower() == "content-type"), "json"
-        )
-        if headers:
-            http["headers"] = headers
-        body = self.project.loaded(config["body"]) if str(config["body"].value).startswith(FILE) else config["body"]
-        if isinstance(body.value, str):
-            body = body.holding(jsontext.json_or_text(body.value))
-        if isinstance(body.value, str) or "json" not in content_type:
-            raise config["body"].unsupported("this body is not JSON whose texts are templates")
-        if body.value is not None and http["method"] != "GET":
-            http["body"] = self.without_keys(body)
-        return http
-
     def _program(self, id_node: Node, config: Node) -> JsonObject:
         provider_id = id_node.text()
         provider: JsonObject = {"id": provider_id}
@@ -301,46 +305,15 @@ class Providers:
                 provider["exec"] = [*shlex.split(provider_id.removeprefix("exec:"))]
             except ValueError as error:
                 raise bad(f"this command can't be read ({error})", "Correct it.", id_node.place) from None
-        else:
+        elif provider_id != "echo":
             file = FILE + provider_id.removeprefix(FILE).removeprefix("python:")
             provider["code"] = self.project.code(id_node.holding(file), "", "call_api")
         if config.keys:
-            provider["config"] = self.without_keys(config)
+            provider["config"] = self.variables.without_keys(config)
         return provider
 
-    def without_keys(self, node: Node, name: str = "") -> Json:
-        """With ${VARIABLE} in place of each key that is written out, and of promptfoo's {{ env.VARIABLE }}."""
-        if isinstance(node.value, dict):
-            return {key: self.without_keys(node[key], key) for key in node.value}
-        if isinstance(node.value, list):
-            return [self.without_keys(entry, name) for entry in node.entries()]
-        if not isinstance(node.value, str):
-            return node.value
-        text = self._with_variables(node.value, node)
-        scheme, key = re.split(r"^((?:Bearer|Basic|Token) +)?", text, maxsplit=1)[1:]
-        if secrets.SECRET_NAME.search(name) and len(key) >= 8 and not re.search(r"\$\{|\{\{|\s", key):
-            variable = re.sub(r"\W+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).upper()
-            return f"{scheme or ''}${{{self._left_behind(key, variable, node)}}}"
-        return text
 
-    def _without_key_in_url(self, url: str, node: Node) -> str:
-        def replaced(found: re.Match[str]) -> str:
-            return f"{found[1]}{self.without_keys(node.holding(found[3]), found[2] or 'url_password')}"
-
-        url = re.sub(r"([?&]([\w-]+)=)([^&]+)", replaced, url)
-        return re.sub(r"(://[^/:@]+:)()([^/@]+)(?=@)", replaced, url)
-
-    def _with_variables(self, text: str, node: Node) -> str:
-        """A variable that the config's `env` sets is filled in, unless it holds a key."""
-
-        def replaced(found: re.Match[str]) -> str:
-            name = found[1] or found[2]
-            if name in self.variables and not secrets.SECRET_NAME.search(name):
-                return str(self.variables[name])
-            default = re.search(r"""default\(\s*(["'])(.*?)\1""", found[0])
-            if default and not secrets.SECRET_NAME.search(name) and not self.workspace.environment.get(name):
-                self.project.notes.append(f"{name} is not set, so its default at {node.place} was written in")
-                return default[2]
-            return f"${{{name}}}"
-
-        return _FROM_ENVIRONMENT.sub(replaced, text)
+def _is_program(provider_id: str) -> bool:
+    return (
+        provider_id == "echo" or provider_id.startswith((FILE, "python:", "exec:")) or provider_id.endswith(JAVASCRIPT)
+    )

@@ -23,7 +23,8 @@ from punica_evals_tui.workspace.disk import File
 from punica_evals_tui.workspace.workspace import Workspace
 
 _KEYS = ("prompts", "providers", "targets", "tests", "scenarios", "defaultTest", "env", "evaluateOptions")
-_QUIET_KEYS = ("description", "assertionTemplates", "$schema")
+_QUIET_KEYS = ("description", "assertionTemplates", "$schema", "commandLineOptions")
+_REFUSED_FLAGS = ("grader", "vars", "filterRange", "filterSample")
 _REFUSED_KEYS = ("extensions", "nunjucksFilters")
 
 
@@ -35,6 +36,10 @@ def read_config(workspace: Workspace, file: File, suite_id: str, skip_unsupporte
     with project.noting_unsupported():
         project.only_keys(config, (*_KEYS, *_QUIET_KEYS), _REFUSED_KEYS)
         project.only_keys(config["evaluateOptions"], ["repeat"])
+        project.only_keys(config["commandLineOptions"], ["repeat"], _REFUSED_FLAGS)
+    for key in sorted({"assert", "assertions"} & set(config.keys)):
+        message = f"promptfoo ignores `{key}` at the top of a config; it belongs under `defaultTest`, as `assert`"
+        project.unsupported.append(Problem(message, "", config[key].place))
     providers = Providers(project, workspace, config["env"].mapping())
     _note_variables(config["env"], project)
     asked = list(_read_providers(config, project, providers))
@@ -55,7 +60,7 @@ def read_config(workspace: Workspace, file: File, suite_id: str, skip_unsupporte
     content.suite["target"] = targets[reference]
     if variants:
         content.suite["variants"] = [{"id": name, "target": targets[name]} for name in variants]
-    if repeat := config["evaluateOptions"]["repeat"].number():
+    if repeat := config["commandLineOptions"]["repeat"].number() or config["evaluateOptions"]["repeat"].number():
         content.suite["samples"] = int(repeat)
     content.lines = [Line(case.place, _row(number, case)) for number, case in enumerate(cases, 1)]
     builder.add_engines(assertions, [case.expect for case in running])
@@ -64,7 +69,9 @@ def read_config(workspace: Workspace, file: File, suite_id: str, skip_unsupporte
         content.notes.append(f"`run --variant all` also runs {some(variants, 12)}")
     content.notes += project.notes
     if project.unused_keys:
-        content.notes.append(f"left out, as they hold no check: {some(dict.fromkeys(project.unused_keys), 20)}")
+        content.notes.append(
+            f"left out these keys, which change no check: {some(dict.fromkeys(project.unused_keys), 20)}"
+        )
     content.notes += [f"not carried over: {problem}" for problem in dict.fromkeys(project.unsupported)]
     if skipped := len(cases) - len(running):
         content.notes.append(f"{count(skipped, 'case')} would lose a check, and got `skip: true` with the reason")

@@ -91,7 +91,7 @@ class TargetBuilder:
                 case.variables = variables
 
     def _own_target(self, provider: Provider, prompt: Prompt) -> JsonObject | None:
-        if prompt.code:
+        if prompt.code or provider.transform:
             return None
         if isinstance(provider, Model):
             keys = self._prompt_keys(prompt)
@@ -134,10 +134,12 @@ class TargetBuilder:
             return False
 
     def _http_target(self, service: Service, prompt: Prompt) -> JsonObject | None:
-        path = _PATH_IN_REPLY.fullmatch(str(service.transform.value or "json").strip())
+        path = _PATH_IN_REPLY.fullmatch(str(service.reader.value or "json").strip())
         code = jsontext.dumps([case.expect.get(ADAPTER_KEY) for case in self.cases])
         # Only the adapter tells code what the prompt was, and reads a prompt's file anew.
         if not path or prompt.file or re.search(r'prompt|"file"', code) or path[1].endswith(".length"):
+            return None
+        if service.config["transformRequest"].value or isinstance(service.http.get("body"), str):
             return None
         request: JsonObject = {key: service.http[key] for key in ("url", "headers", "body") if key in service.http}
         inlined = _with_prompt(request, prompt.template)
@@ -159,6 +161,8 @@ class TargetBuilder:
             params["provider"] = self._service(provider, prompt)
         else:
             params["provider"] = provider.provider if isinstance(provider, Program) else provider.settings
+        if provider.transform:
+            params["transform"] = provider.transform
         target = self._adapter("answer", params)
         target |= {"params": params | self._settings(params), "output": "output"}
         # A model's spend is counted by the gateway. Code may report its own.
@@ -171,17 +175,19 @@ class TargetBuilder:
         provider: JsonObject = {"body": http.pop("body", None)}
         for case in self.cases:
             filled(provider["body"], case.variables | {"prompt": ""}, prompt.node)
-        if "${" in jsontext.dumps(provider["body"]):
-            raise service.transform.unsupported("this service's body holds a key, and needs the adapter too")
+        if service.config["request"].value:
+            provider["isRaw"] = True
+        if service.config["transformRequest"].value:
+            provider["transformRequest"] = self.project.code(service.config["transformRequest"], "javascript", "")
         if http["method"] != "GET":
             http["body"] = "{{ body }}"
         declared = [object_or_empty(entry) for entry in self.content.capabilities]
         name = next((str(entry["id"]) for entry in declared if entry["http"] == http), None)
         if name is None:
-            name = unused_name(f"{slug(self.suite_id)}.{service.name}", [str(entry["id"]) for entry in declared])
+            name = unused_name(f"{slug(self.suite_id)}-service", [str(entry["id"]) for entry in declared])
             self.content.capabilities.append({"id": name, "http": http})
-        if service.transform.value not in (None, "json"):
-            provider["transformResponse"] = self.project.code(service.transform, "javascript", "")
+        if service.reader.value not in (None, "json"):
+            provider["transformResponse"] = self.project.code(service.reader, "javascript", "")
         return {"http": name} | provider
 
     def _adapter(self, function: str, uses: Json) -> JsonObject:
@@ -189,16 +195,13 @@ class TargetBuilder:
         for name in _ADAPTER_FILES:
             self.content.files[f"{_FOLDER}/{name}"] = (Path(adapter.__file__).parent / name).read_bytes()
         keys: JsonObject = {"python": f"{_FOLDER}/adapter.py:{function}"}
-        programs: set[str] = set()
         files: set[Path] = set()
         for part in _objects_in(uses):
             if part.get("language") == "javascript":
-                programs.add("node")
+                keys["needs"] = ["node"]
             if "language" in part and "file" in part:
                 files.add(self.project.folder / str(part["file"]))
             files.update(self.project.folder / str(word) for word in list_or_empty(part.get("exec")))
-        if programs:
-            keys["needs"] = [*programs]
         if inside := [path for path in files if os.path.isfile(path) and path.is_relative_to(self.project.root)]:  # noqa: PTH113
             keys["dependsOn"] = [*sorted(File.under(self.project.root, path).name for path in inside)]
         return keys

@@ -6,11 +6,14 @@ call_node.mjs or call_python.py. `punica-evals import` wrote these files, and th
 
 import asyncio
 import json
+import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Protocol, TypeAlias
+from urllib.parse import quote
 
 import yaml
 from jinja2 import ChainableUndefined, Template, Undefined
@@ -21,6 +24,9 @@ Object: TypeAlias = dict[str, Json]
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
+_HOW_TO_GRADE = "Grade the output by the rubric. Reply in JSON, with reason, pass (true or false) and score (0 to 1)."
+_WHAT_TO_GRADE = "<Output>\n{{ output }}\n</Output>\n<Rubric>\n{{ rubric }}\n</Rubric>"
+GRADING_PROMPT = json.dumps([{"role": "system", "content": _HOW_TO_GRADE}, {"role": "user", "content": _WHAT_TO_GRADE}])
 
 
 class Gateway(Protocol):
@@ -42,6 +48,9 @@ class _List(list[object]):
 class _Dict(dict[str, object]):
     def __bool__(self) -> bool:
         return True
+
+    def __iter__(self) -> Iterator[tuple[str, object]]:  # type: ignore[override]
+        return iter(self.items())  # as in {% for key, value in object %}
 
 
 class _Nunjucks(SandboxedEnvironment):
@@ -67,7 +76,13 @@ def printed(value: object) -> str:
 
 
 def dump(value: object, indent: int | None = None) -> str:
+    if isinstance(value, Undefined):
+        return ""
     return json.dumps(value, ensure_ascii=False, indent=indent, separators=(",", ": " if indent else ":"))
+
+
+def _join(items: list[Json], between: str = "", key: str | None = None) -> str:
+    return between.join(printed(_object(item).get(key) if key else item) for item in items)
 
 
 def _as_in_javascript(value: Json) -> object:
@@ -77,7 +92,19 @@ def _as_in_javascript(value: Json) -> object:
 
 
 NUNJUCKS = _Nunjucks(undefined=ChainableUndefined, finalize=printed, keep_trailing_newline=True)
-NUNJUCKS.filters |= {"dump": dump, "load": json.loads}
+NUNJUCKS.globals["null"] = None
+# Jinja's other filters give something else than Nunjucks' of the same name, so a template with one is refused.
+_ALIKE = "capitalize d default e escape first float indent int last length list replace safe sort trim wordcount"
+NUNJUCKS.filters = {name: NUNJUCKS.filters[name] for name in _ALIKE.split()} | {
+    "dump": dump,
+    "load": lambda text: _as_in_javascript(json.loads(text)),
+    "string": printed,
+    "upper": lambda value: printed(value).upper(),
+    "lower": lambda value: printed(value).lower(),
+    "title": lambda value: " ".join(word.capitalize() for word in printed(value).split(" ")),
+    "urlencode": lambda value: quote(printed(value), safe="!*'()"),
+    "join": _join,
+}
 
 
 @cache
@@ -145,37 +172,77 @@ async def answer(variables: Object, params: Object, gateway: Gateway) -> Object:
     reply = await _ask(provider, prompt, variables, params, gateway)
     if reply.get("error") or reply.get("output") is None:
         raise CodeFailed(str(reply.get("error") or "the provider gave no output"))
+    if "transform" in params:
+        given: Object = {"output": reply["output"], "context": {"vars": variables, "prompt": {"raw": template}}}
+        reply["output"] = await _run_code(_object(params["transform"]), given, params)
+        if reply["output"] is None:
+            raise CodeFailed("the transform gave no value")
     tokens = _object(reply.get("tokenUsage"))
     usage = {"inputTokens": tokens.get("prompt", 0), "outputTokens": tokens.get("completion", 0)} if tokens else None
     return reply | {"prompt": prompt, "usage": usage, "cost": reply.get("cost")}
 
 
 async def _ask(provider: Object, prompt: str, variables: Object, params: Object, gateway: Gateway) -> Object:
-    if "model" in provider:
+    if "http" in provider:
+        return await _ask_service(provider, prompt, variables, params, gateway)
+    if "id" not in provider:  # a model, with its settings
         said = _object(await gateway.invoke("llm.chat", {"messages": messages_of(prompt), **provider}))
         if said.get("finishReason") == "length":
             raise CodeFailed("the answer was cut off by maxTokens")
         return {"output": said["output"]}
-    if "http" in provider:
-        variables = variables | {"prompt": prompt}
-        body = with_json_parsed(fill(provider["body"], variables))
-        reply = await gateway.invoke(str(provider["http"]), variables | {"body": body or {}})
-        if "transformResponse" in provider:
-            text = reply if isinstance(reply, str) else dump(reply)
-            given: Object = {"json": None if isinstance(reply, str) else reply, "text": text, "context": {}}
-            reply = await _run_code(_object(provider["transformResponse"]), given, params)
-            if isinstance(reply, dict) and reply.keys() & {"output", "error"}:
-                return reply
-        return {"output": reply}
-    options: Object = {"id": provider.get("id"), "config": provider.get("config", {})}
+    options: Object = {"id": provider["id"], "config": _with_environment(provider.get("config", {}))}
     context: Object = {"vars": variables, "prompt": {"raw": prompt, "label": prompt}}
     if isinstance(command := provider.get("exec"), list):
         stdout = await _run([*map(str, command), prompt, dump(options), dump(context)], "", params)
         return {"output": stdout.strip()}
     if "code" in provider:
-        given = {"prompt": prompt, "options": options, "context": context}
+        given: Object = {"prompt": prompt, "options": options, "context": context}
         return _object(await _run_code(_object(provider["code"]), given, params))
     return {"output": prompt}  # echo
+
+
+async def _ask_service(provider: Object, prompt: str, variables: Object, params: Object, gateway: Gateway) -> Object:
+    variables = variables | {"prompt": prompt}
+    sent: Json = prompt
+    if "transformRequest" in provider:
+        given: Object = {"prompt": prompt, "vars": variables, "context": {"vars": variables}}
+        sent = await _run_code(_object(provider["transformRequest"]), given, params)
+    template = _with_environment(provider["body"])
+    if isinstance(sent, dict):
+        body: Json = _object(template) | sent
+    else:
+        body = _body(template, variables | {"prompt": sent}, is_raw="isRaw" in provider)
+    reply = await gateway.invoke(str(provider["http"]), variables | {"body": body or {}})
+    if "transformResponse" in provider:
+        text = reply if isinstance(reply, str) else dump(reply)
+        given = {"json": None if isinstance(reply, str) else reply, "text": text, "context": {}}
+        reply = await _run_code(_object(provider["transformResponse"]), given, params)
+        if isinstance(reply, dict) and reply.keys() & {"output", "error"}:
+            return reply
+    return {"output": reply}
+
+
+def _body(template: Json, variables: Object, *, is_raw: bool) -> Json:
+    """`is_raw` is for the body of a whole `request`, in which a text always stays a text."""
+    if not isinstance(template, str):
+        return fill(template, variables) if is_raw else with_json_parsed(fill(template, variables))
+    escaped: Object = {name: dump(text)[1:-1] for name, text in variables.items() if isinstance(text, str)}
+    for values in [variables | escaped] if is_raw else [variables, variables | escaped]:
+        with suppress(ValueError):
+            parsed: Json = json.loads(printed(fill(template, values)))
+            return parsed
+    raise CodeFailed("the body is not JSON once it is filled")
+
+
+def _with_environment(value: Json) -> Json:
+    """With the value of each ${NAME} that is set."""
+    if isinstance(value, dict):
+        return {key: _with_environment(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_environment(item) for item in value]
+    if isinstance(value, str):
+        return re.sub(r"\$\{(\w+)\}", lambda found: os.environ.get(found[1], found[0]), value)
+    return value
 
 
 def with_json_parsed(value: Json) -> Json:
@@ -217,6 +284,8 @@ async def _grade(assertion: Object, output: Json, payload: Object, gateway: Gate
             code = _object(assertion["code"])
             result = await _run_code(code, {"output": output, "context": context}, payload)
             passed, value, reason = _read_result(result, threshold, is_python=code["language"] == "python")
+        elif "grader" in assertion:
+            passed, value, reason = await _ask_grader(assertion, output, payload, gateway)
         else:
             passed, value, reason = await _ask_engine(assertion, output, payload, gateway)
             passed = passed and (threshold is None or value >= threshold)
@@ -253,6 +322,40 @@ async def _ask_engine(assertion: Object, output: Json, payload: Object, gateway:
     verdict = _object(await gateway.invoke(f"evals.{engine}.score", asked))
     metric = {"assert": "assert.pass", "judge": "judge.score", "similarity": "similarity.cosine"}[engine]
     return verdict["pass"] is True, _number(_object(verdict["scores"])[metric]) or 0.0, str(verdict.get("reason", ""))
+
+
+async def _ask_grader(assertion: Object, output: Json, payload: Object, gateway: Gateway) -> tuple[bool, float, str]:
+    """A rubric that code grades, or that has a prompt of its own. A grader that fails gives no verdict."""
+    variables = _object(_context(assertion, payload)["vars"])
+    variables = variables | {
+        "output": output if isinstance(output, str) else dump(output),
+        "rubric": assertion["rubric"],
+    }
+    prompt = fill_prompt(str(assertion.get("rubricPrompt", GRADING_PROMPT)), variables)
+    try:
+        reply = await _ask(_object(assertion["grader"]), prompt, variables, payload, gateway)
+    except CodeFailed as error:
+        raise RuntimeError(f"the grader failed: {error}") from None
+    grade, threshold = _first_object(reply.get("output")), _number(assertion.get("threshold"))
+    verdict, value = grade.get("pass"), _number(grade.get("score"))
+    if verdict is None and value is None:
+        raise RuntimeError(f"the grader gave no `pass` or `score`: {str(reply.get('error') or reply)[:200]}")
+    passed = verdict is None or str(verdict).lower() in ("true", "yes", "pass", "y")
+    value = float(passed) if value is None else value
+    if threshold is not None:
+        passed = passed and value >= threshold
+    elif verdict is None:
+        passed = value > 0
+    return passed, value, str(grade.get("reason") or "the grader's verdict is a fail")
+
+
+def _first_object(said: Json) -> Object:
+    if not isinstance(said, str):
+        return _object(said)
+    for brace in re.finditer(r"\{", said):
+        with suppress(ValueError):
+            return _object(json.JSONDecoder().raw_decode(said, brace.start())[0])
+    return {}
 
 
 def _read_result(result: Json, threshold: float | None, *, is_python: bool) -> tuple[bool, float, str]:
