@@ -58,7 +58,7 @@ def test_noise_is_called_flaky_and_a_small_suite_says_what_it_could_detect(proje
     printed = project.cli("run", "--no-baseline").stdout
     assert "Regressed (1)" in printed
     assert "Flaky (1)\n  c0" in printed
-    assert "too small to tell; 10 paired cases can detect a drop of about 0.50" in printed
+    assert "with 10 cases, a drop of about 0.50 would show" in printed
     server.in_turn("no", "ok", "no", "no", "ok")
     assert project.run().regressed == ["c1", "c0"]
 
@@ -80,7 +80,7 @@ def test_no_regression_keeps_its_baseline_until_a_person_moves_it(project, serve
     breaks(server, 12)
     assert ["worse than the baseline" in project.run().reason for _ in range(2)] == [True, True]
     breaks(server, 0)
-    assert "better than the baseline. To make it the new one: punica-evals baseline" in project.cli("run").stdout
+    assert "To have the gain guarded: punica-evals baseline" in project.cli("run").stdout
     assert project.baseline.read_bytes() == kept
     assert project.json("baseline")["suites"] == ["s"]
     assert project.run().metrics["assert.pass"].baseline == 1

@@ -72,7 +72,9 @@ def test_a_sound_suite_runs_whole_though_its_failures_come_first_and_answer_soon
 def test_failed_calls_are_no_low_scores_but_can_miss_a_threshold_on_ok_rate(project, server):
     server.answer = lambda request: refuse(400) if number(request) in ORDER[:20] else "ok"
     project.suite(passing(CASES), thresholds={"assert.pass": 1})
-    assert stop_early(project).passed
+    result = stop_early(project)
+    assert result.stopped_early is None
+    assert result.reason.startswith("20 calls failed, and with them")
     project.suite(passing(CASES), thresholds={"assert.pass": 1, "target.okRate": 0.9})
     assert stop_early(project).stopped_early.metric == "target.okRate"
 

@@ -59,7 +59,7 @@ def test_pass_all_and_pass_any(project, server):
     result = project.run()
     metric = result.metrics["assert.pass"]
     assert (metric.pass_all, metric.pass_any) == (pytest.approx([0.5, 1 / 3]), pytest.approx([0.5, 2 / 3]))
-    assert result.reason.startswith("assert.pass passAll 0.33 is below 0.5; assert failed")
+    assert result.reason == "assert.pass passAll 0.33 is below 0.5"
 
 
 @pytest.mark.parametrize("lost", [1, 2])
