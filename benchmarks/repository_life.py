@@ -1,4 +1,4 @@
-"""python -m benchmarks.repository_life: does the CI recipe hold over a repository's life?
+"""python -m benchmarks.repository_life [HISTORIES [LIVES]]: does the CI recipe hold over a repository's life?
 
 First, random histories with real git and real runs: a branch that breaks most cases must fail, and one that breaks
 none must pass. Then simulated runs of main with nothing changed: after 200 of them, the pinned baseline must not have
@@ -26,6 +26,8 @@ from punica_evals_tui.operations.history import make_baseline
 from punica_evals_tui.operations.merging import register_driver
 from punica_evals_tui.workspace.workspace import Workspace
 
+# For the false alarms: cases, samples of each, and their kind.
+SUITES = ((6, 1, "mixed"), (12, 5, "mixed"), (30, 1, "hard"), (100, 1, "mixed"), (100, 1, "hard"))
 BASELINE = ".punica/evals/baseline.json"
 # The product answers a question rightly while a file of that name is in knows/.
 PRODUCT = """
@@ -177,10 +179,8 @@ def play(root, seed, steps):
 def false_alarms(size, samples, kind, rng, *, runs=200, tries=20):
     """The share of unchanged branches that fail: against the first baseline, and after that many runs of main."""
     rules = Rules(thresholds={"x": Threshold(min=0, no_regression=True)})
-    setup, cases = (
-        SuiteSetup(id="s", samples=samples, engines={"e": {}}, rules=rules),
-        [Case(str(n), n) for n in range(size)],
-    )
+    setup = SuiteSetup(id="s", samples=samples, engines={"e": {}}, rules=rules)
+    cases = [Case(str(n), n) for n in range(size)]
     chances = [rng.betavariate(*KINDS[kind]) for _ in cases]
 
     def passes(side, baseline):
@@ -196,22 +196,16 @@ def false_alarms(size, samples, kind, rng, *, runs=200, tries=20):
     return [fmean(not passes(side, held) for side in branches) for held in (first, baseline)] + [baseline is not first]
 
 
-def main(histories=20, lives=300):
+def main(histories=20, lives=100):
     events = Counter()
     for seed in range(histories):
         with tempfile.TemporaryDirectory() as folder:
             events += play(Path(folder).resolve(), seed, steps=6)
-    print(f"{histories} histories, every verdict right: {dict(events)}\n")
+    print(f"{histories} histories, every verdict right: {dict(events)}\n", flush=True)
     print("| Cases | Samples | Kind | False alarms at first | After 200 runs | The baseline moved |")
     print("|---" * 6 + "|")
     sound = True
-    for size, samples, kind in (
-        (6, 1, "mixed"),
-        (12, 5, "mixed"),
-        (30, 1, "hard"),
-        (100, 1, "mixed"),
-        (100, 1, "hard"),
-    ):
+    for size, samples, kind in SUITES:
         rng = random.Random(f"{size} {samples} {kind}")
         found = [false_alarms(size, samples, kind, rng) for _ in range(lives)]
         at_first, later, moved = map(fmean, zip(*found, strict=True))

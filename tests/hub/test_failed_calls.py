@@ -112,3 +112,21 @@ def test_reused_answers_keep_their_cost(project):
     assert "$0.04 is above maxCostUsd 0.01, reused answers included" in result.reason
     project.suite(passing(2), maxCostUsd=1)
     assert project.run(reuse=True).passed
+
+
+def test_a_first_try_that_times_out_counts_though_its_retry_is_quick(project, server):
+    project.profile(timeoutSeconds=0.6, maxRetries=1)
+    server.in_turn(say("ok", delay=5), "ok")
+    project.suite(passing(1), maxP95LatencyMs=500)
+    result = project.run()
+    assert result.counts.failed == 0
+    assert "is above maxP95LatencyMs 500; 1 retry was needed" in result.reason
+
+
+def test_a_slow_step_still_counts_when_a_resumed_sample_replays_it(project, server):
+    server.in_turn(say("Hello.", delay=0.6), refuse(401), "ok")
+    project.suite([case("a", contains="ok") | {"turns": ["And then?"]}], maxP95LatencyMs=500)
+    assert project.run().status == "error"
+    result = project.resume()
+    assert len(server.requests) == 3
+    assert "is above maxP95LatencyMs 500" in result.reason
