@@ -14,7 +14,7 @@ def set_up_process() -> None:
     child.is_on = True
     # Imports make many objects and almost no garbage. By default Python searches them for cycles again and again,
     # and once more at the exit, which together is a third of a short run's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if path := os.environ.pop(_LOG_VARIABLE, None):
         start_log(path)

@@ -77,6 +77,9 @@ def comparison_sentence(result: SuiteResult) -> str:
 
 
 def worse_categories_sentence(result: SuiteResult, subject: str) -> str:
+    """Empty for a suite with one category, which is then the suite itself."""
+    if len(result.categories) < 2:
+        return ""
     worse = [
         category
         for category, by_metric in result.category_changes.items()

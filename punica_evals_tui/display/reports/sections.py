@@ -156,7 +156,8 @@ def _categories(evidence: Evidence, room: Room) -> Iterator[Section]:
         for grid in metrics.category_grids(result, *sides)
     ]
     if tables and result.variants and result.category_changes:
-        tables.append(Sentence("The reference is measured against the baseline, and each variant against it.", "dim"))
+        against = "The reference is measured against the baseline, and each variant against the reference."
+        tables.append(Sentence(against, "dim"))
     is_worse_in_one = any(findings.worse_categories_sentence(each, "") for each in (result, *result.variants))
     yield Section("Categories", Need.FIGURES if is_worse_in_one else Need.EXTRAS, tables)
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from statistics import fmean
 
 from punica_evals_tui.datatypes.errors import clip, count
 from punica_evals_tui.datatypes.results import Change, SuiteResult
 from punica_evals_tui.display import figures, findings, metrics, past
 from punica_evals_tui.display.figures import number
+from punica_evals_tui.display.levels import levels
 from punica_evals_tui.display.reports.html.markup import Child, Html, badge, fold, join, page, table, tag
 from punica_evals_tui.display.reports.terminal import changes_text
 
@@ -18,8 +18,6 @@ _GRID_LINES = 4
 _DATES = 4
 _CHARTS = 40
 _NAMED_STEPS = 3
-# A step compares the mean of up to this many runs after a change with that of as many before it.
-_STEP_RUNS = 20
 # Closer than this, two changes' numbers would run together.
 _NUMBER_ROOM = 16
 
@@ -61,9 +59,7 @@ class _Chart:
         self._low, self._high = min(ends, default=0), max(ends, default=0)
         if self._high == self._low:
             self._low, self._high = self._low - 0.05, self._high + 0.05
-        # The stretches between changes, as the places of their runs.
-        edges = [0, *(mark.place for mark in marks), len(runs)]
-        self._stretches = [[p for p in range(start, end) if p in self.means] for start, end in pairwise(edges)]
+        self._levels = levels(self.means, [mark.place for mark in marks])
 
     def _x(self, place: float) -> float:
         return _LEFT + (_RIGHT - _LEFT) * (place + 0.5) / len(self._runs)
@@ -71,17 +67,11 @@ class _Chart:
     def _y(self, value: float) -> float:
         return _BOTTOM - (_BOTTOM - _TOP) * (value - self._low) / (self._high - self._low)
 
-    def _level(self, places: Sequence[int]) -> float:
-        return fmean(self.means[place] for place in places)
-
     def steps(self) -> list[_Step]:
-        """How the level moved at each change, the largest move first."""
-        steps = [
-            _Step(mark, self._level(before[-_STEP_RUNS:]), self._level(after[:_STEP_RUNS]))
-            for mark, (before, after) in zip(self._marks, pairwise(self._stretches), strict=True)
-            if before and after
-        ]
-        return sorted((step for step in steps if round(step.size, 3)), key=lambda step: abs(step.size), reverse=True)
+        """The changes at which the level moved, the clearest move first."""
+        marks = {mark.place: mark for mark in self._marks}
+        pairs = sorted(pairwise(self._levels), key=lambda pair: pair[0].contrast(pair[1]), reverse=True)
+        return [_Step(marks[after.start], before.mean, after.mean) for before, after in pairs]
 
     def _axes(self) -> Iterator[Html]:
         for line in range(_GRID_LINES + 1):
@@ -96,9 +86,9 @@ class _Chart:
         for place, (low, high) in self._intervals.items():
             x, y, height = self._x(place) - width / 2, self._y(high), self._y(low) - self._y(high)
             yield tag("rect.band", x=f"{x:.1f}", y=f"{y:.1f}", width=f"{width:.1f}", height=f"{height:.1f}")
-        for places in filter(None, self._stretches):
-            y = self._y(self._level(places))
-            yield _line("line.level", self._x(places[0] - 0.5), y, self._x(places[-1] + 0.5), y)
+        for level in self._levels:
+            y = self._y(level.mean)
+            yield _line("line.level", self._x(level.start - 0.5), y, self._x(level.end - 0.5), y)
         for place, mean in self.means.items():
             run = self._runs[place]
             about = f"{number(mean)} ({figures.span(self._intervals[place])}); {findings.run_line(run)}, {_when(run)}"
@@ -116,18 +106,20 @@ class _Chart:
                 yield _label("text", str(mark.number), x, _TOP - 4)
         if largest:
             x = self._x(largest.mark.place - 0.5)
-            said = f"{number(largest.size, signed=True)}: {clip(findings.what_changed(largest.mark.changes), 60)}"
+            said = f"{number(largest.size, signed=True)} with {clip(findings.what_changed(largest.mark.changes), 60)}"
             yield _label("text.step.end" if x > _WIDTH / 2 else "text.step.start", said, x, 12)
 
     def markup(self) -> Html:
         steps = self.steps()
         parts = [*self._axes(), *self._data(), *self._changes(steps[0] if steps else None)]
         label = f"{self._name} over {count(len(self.means), 'run')}"
-        sentences = (
+        sentences = [
             f"Change {step.mark.number}, {_when(step.mark.run)}: from {number(step.before)} to {number(step.after)}"
             f" ({number(step.size, signed=True)}), with {findings.what_changed(step.mark.changes)}"
             for step in steps[:_NAMED_STEPS]
-        )
+        ]
+        if self._marks and not steps:
+            sentences.append("No change moved it by more than the runs differ anyway.")
         drawing = tag("svg.chart", *parts, viewBox=f"0 0 {_WIDTH} {_HEIGHT}", role="img", aria_label=label)
         return join([tag("h3", self._name), tag("div.scrolls", drawing), *(tag("p", said) for said in sentences)])
 
@@ -147,13 +139,16 @@ def _suite(history: past.History) -> Iterator[Child]:
     changed = [(place, run) for place, run in enumerate(runs) if place and history.changes.get(run.run_id)]
     marks = [_Mark(n, place, run, history.changes[run.run_id]) for n, (place, run) in enumerate(changed, 1)]
     if runs:
-        legend = {"mean": "a run", "failed": "a failed run", "span": "95% interval", "level": "mean between changes"}
+        legend = {"mean": "a run", "failed": "a failed run", "span": "95% interval", "level": "the level"}
         yield tag("p.legend", *(tag(f"span.{kind}", words) for kind, words in (legend | {"bound": "a change"}).items()))
         charts = {name: _Chart(name, runs, marks) for name in metrics.by_importance(runs[-1])[:_CHARTS]}
-        flat = [name for name, chart in charts.items() if len(set(chart.means.values())) <= 1 < len(charts)]
-        yield from (chart.markup() for name, chart in charts.items() if name not in flat)
-        if flat:
-            yield fold(f"{count(len(flat), 'metric')} that never moved", *(charts[name].markup() for name in flat))
+        first_with: dict[tuple[float, ...], str] = {}
+        for name, chart in charts.items():
+            first_with.setdefault(tuple(chart.means.values()), name)
+        shown = [name for means, name in first_with.items() if len(set(means)) > 1] or list(charts)[:1]
+        yield from (charts[name].markup() for name in shown)
+        if rest := [chart.markup() for name, chart in charts.items() if name not in shown]:
+            yield fold(f"{count(len(rest), 'more metric')}, which never moved or moved as one above", *rest)
     yield tag("h3", "What changed") if marks else None
     for mark in marks:
         yield tag("h4", f"{mark.number}. {_when(mark.run)}, {findings.run_line(mark.run)}")

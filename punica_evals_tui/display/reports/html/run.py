@@ -53,8 +53,8 @@ def _summary(evidence: Evidence) -> Iterator[Child]:
     yield tag("p.reason", said.sentence)
     yield from (_sentence(sentence, result.id) for sentence in said.advice)
     for section in sections(evidence, Room(_TABLE_WIDTH)):
-        yield tag("h3", section.title) if section.title else None
-        yield from (_block(block, result.id) for block in section.blocks)
+        title = tag("h3", section.title) if section.title else None
+        yield tag("div.part", title, *(_block(block, result.id) for block in section.blocks))
 
 
 def _top(result: RunResult, evidence: Sequence[Evidence], is_comparison: bool) -> Html:
