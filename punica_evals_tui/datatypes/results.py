@@ -201,6 +201,12 @@ class Measurements(Record):
     first_token_ms: Latency | None = None
     seconds: float = 0.0
 
+    @property
+    def cost_of_answers(self) -> float | None:
+        """In US dollars, with what the reused ones cost at the time. None where any part is unknown."""
+        costs = [spend.cost_usd for spend in (self.target_spend, self.reused_spend) if spend.calls]
+        return None if not costs or None in costs else round(sum(filter(None, costs)), 12)
+
 
 class Comparison(Record):
     """A suite against its baseline, a variant against the suite's own target, or one run against another."""

@@ -94,10 +94,8 @@ def _cannot_tell(own: SuiteFacts, level: Sequence[SuiteResult], lead: str, *, so
 
 def _cost(facts: SuiteFacts) -> float | None:
     """Of one answer, so that failed calls don't make a target look cheap."""
-    costs = [spend.cost_usd for spend in (facts.target_spend, facts.reused_spend) if spend.calls]
-    if not costs or None in costs or not facts.counts.answered:
-        return None
-    return sum(filter(None, costs)) / facts.counts.answered
+    cost, answers = facts.cost_of_answers, facts.counts.answered
+    return cost / answers if cost is not None and answers else None
 
 
 def _share_of_price(share: float) -> str:

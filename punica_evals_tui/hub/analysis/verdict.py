@@ -303,16 +303,13 @@ class _Gate:
         yield from _too_slow("maxP95FirstTokenMs", rules.max_p95_first_token_ms, first_token, "time to first token")
         if (dearest := rules.max_cost_usd) is None:
             return
-        costs = [spend.cost_usd for spend in (facts.target_spend, facts.reused_spend) if spend.calls]
-        cost = round(sum(filter(None, costs)), 12)
-        if not costs or None in costs:
+        if (cost := facts.cost_of_answers) is None:
             remedy = "give its profile a `price`, or the target a `cost`"
             yield Failure(rule="maxCostUsd", text=f"maxCostUsd is set, but the target's cost is unknown ({remedy})")
         elif cost > dearest:
-            text = f"the target's cost ${_beside(cost, dearest)} is above maxCostUsd {dearest:g}"
-            yield Failure(
-                rule="maxCostUsd", text=text + (", reused answers included" if facts.reused_spend.calls else "")
-            )
+            reused = ", reused answers included" if facts.reused_spend.calls else ""
+            text = f"the target's cost ${_beside(cost, dearest)} is above maxCostUsd {dearest:g}{reused}"
+            yield Failure(rule="maxCostUsd", text=text)
 
     def _call_notes(self) -> Iterator[str]:
         facts, counts = self._facts, self._counts
