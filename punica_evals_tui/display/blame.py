@@ -24,6 +24,8 @@ def blame_plan(started: BlameStarted) -> str:
 def change_lines(change: BlamedChange) -> Text:
     """What went, behind -, and what came, behind +."""
     before, after = change.before, change.after
+    if change.field in ("code", "imports") or change.field.startswith("files."):  # known only by their hashes
+        return Text("added" if before is None else "removed" if after is None else "edited")
     if isinstance(before, dict) and isinstance(after, dict):  # such as a tool, of which one key changed
         differing = [key for key in after | before if before.get(key) != after.get(key)]
         before, after = ({key: side[key] for key in differing if key in side} for side in (before, after))

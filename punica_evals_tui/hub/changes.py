@@ -188,6 +188,9 @@ def _setting_changes(before: Settings, after: Settings) -> list[Change]:
     for name in {**after, **before}:
         for change in _changes_of_one(name, before.get(name), after.get(name)):
             changes.setdefault(change.field, change)  # a file may be both read and named in dependsOn
+    if code := changes.get("code"):  # a function's own file is also among those that it read
+        same = (code.before, code.after)
+        return [change for change in changes.values() if change is code or (change.before, change.after) != same]
     return list(changes.values())
 
 

@@ -1,7 +1,11 @@
 import asyncio
 import json
+import os
 import pickle
 import random
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -171,7 +175,7 @@ def test_it_names_the_line_and_its_cases_and_changes_nothing(spoiled, server):
     found = blame(spoiled, Control(events.append))
     assert found.cause == "changes"
     assert guilty(found) == [("systemPrompt", "Refunds take 5 days.", None)]
-    assert sorted(found.changes[1].broke) == REFUND_IDS
+    assert found.changes[1].broke == REFUND_IDS
     assert found.calls == len(server.requests)
     assert sum(row["capability"] == "llm.chat" for row in spoiled.audit()) == found.calls
     assert users_files(spoiled) == files
@@ -212,6 +216,34 @@ def test_it_says_chance_or_elsewhere_before_it_names_an_innocent_line(spoiled, s
     found = blame(spoiled)
     assert found.cause == "unclear"
     assert "down" in found.reason
+
+
+def test_it_names_a_line_that_makes_calls_fail(project, server):
+    def answer(request):
+        return refuse(400, "too long") if "swear" in system(request) and "refund" in request.question else "ok"
+
+    server.answer = answer
+    project.suite([*REFUNDS, *passing(5)])
+    for prompt in (BEFORE, AFTER):
+        project.prompt(prompt)
+        project.run()
+    assert guilty(blame(project)) == [("systemPrompt", None, "Never swear.")]
+
+
+def test_a_judges_calls_count_toward_the_limit(project, server):
+    def answer(request):
+        if "It helps." in str(request.body):
+            return json.dumps({"reason": "as seen", "score": 0.2 if "no idea" in str(request.body) else 0.9})
+        return knows_refunds(request)
+
+    server.answer = answer
+    project.suite([case("a", "refund", judge="It helps.")], engines=["judge"])
+    for prompt in (BEFORE, AFTER):
+        project.prompt(prompt)
+        project.run()
+    assert guilty(blame(project)) == [("systemPrompt", "Refunds take 5 days.", None)]
+    server.requests.clear()
+    assert blame(project, max_calls=25).calls == len(server.requests) == 25
 
 
 def test_a_refused_key_stops_it_as_it_stops_a_run(spoiled, server):
@@ -310,19 +342,28 @@ def test_it_names_a_param_and_waits_for_approvals(project):
     assert [change.field for change in project.run(approve=["bot"]).changes] == ["params.fast", "params.tone"]
 
 
+def in_shell(command, project):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    options = {"cwd": project.root, "env": os.environ | {"PATH": path}, "capture_output": True, "text": True}
+    return subprocess.run(command, shell=True, check=True, **options)
+
+
 def test_code_is_named_with_the_command_that_would_find_the_commit(project):
     project.capability("bot", "def f(question): return 'ok'")
     project.suite(passing(2), target="bot")
     project.commit()
     good = project.run().commit
+    project.commit()
     project.capability("bot", "def f(question): return 'wrong'")
     project.commit()
     bad = project.run().commit
     found = blame(project)
     assert found.cause == "code"
-    assert found.changes[0].field == "code"
+    assert [change.field for change in found.changes] == ["code"]
     assert not found.changes[0].can_undo
     assert found.bisect.startswith(f"git bisect start {bad} {good} && git bisect run punica-evals run s --case=c")
+    assert f"{bad} is the first bad commit" in in_shell(found.bisect, project).stdout
+    project.git("bisect", "reset")
     project.capability("bot", "def f(question): return 'mended: ok'")
     assert "Run it again first" in project.refusal(lambda: blame(project))
 

@@ -153,6 +153,14 @@ def test_a_flag_left_empty_is_refused(project, blank):
     assert "is empty" in project.refusal(lambda: project.run(**blank))
 
 
+def test_a_model_that_no_suite_would_ask_is_refused(project, server):
+    project.capability("t", "def f(p): return p")
+    project.suites(project.entry("app", passing(1), target="t"), project.entry("s", passing(1)))
+    assert "--model would have no effect on app" in project.refusal(lambda: project.run("app", model="x"))
+    assert project.run(model="x").passed
+    assert [request.body["model"] for request in server.requests] == ["x"]
+
+
 def test_a_label_stands_for_its_run(project):
     project.suite(passing(1))
     first = project.run(label="before the edit")

@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from punica_evals_tui.datatypes.blame import Blame, BlamedChange, BlameOptions, Cause
@@ -201,11 +201,16 @@ class _Report:
                     "from": piece.before,
                     "to": piece.after,
                     "line": piece.line,
-                    "broke": [*(known.broke if known else ()), *finding.broke.get(number, ())],
+                    "broke": self._in_order([*(known.broke if known else ()), *finding.broke.get(number, ())]),
                     "suspect": number in finding.suspects or bool(known and known.suspect),
                     "earlier_target": comparison.earlier_target,
                 }
             )
+
+    def _in_order(self, case_ids: Iterable[str]) -> list[str]:
+        """As the dataset has them."""
+        cases = self._suspects.suite.dataset.cases
+        return sorted(case_ids, key=lambda case_id: cases[case_id].line)
 
     def blame(self, calls: int) -> Blame:
         suspects, whole, cause = self._suspects, self._whole, self._cause()
@@ -217,10 +222,10 @@ class _Report:
             reason=self._reason(cause),
             run_id=suspects.record.header.id,
             baseline_run_id=suspects.baseline.run_id,
-            cases=list(suspects.drops),
-            passing_again=whole.chance,
-            failing_anyway=whole.failing_anyway,
-            unexplained=whole.unexplained,
+            cases=self._in_order(suspects.drops),
+            passing_again=self._in_order(whole.chance),
+            failing_anyway=self._in_order(whole.failing_anyway),
+            unexplained=self._in_order(whole.unexplained),
             bisect=self._bisect() if self._left and whole.failing_anyway and cause in ("code", "changes") else None,
             stopped_because=self._stopped_because,
         )
@@ -233,7 +238,7 @@ class _Report:
 
     def _reason(self, cause: Cause) -> str:
         whole, tried = self._whole, count(len(self._suspects.drops), "case")
-        still_fail = f"{len(whole.failing_anyway):,} of {tried} fail with the baseline's own settings too"
+        still_fail = f"The baseline's own settings also fail {len(whole.failing_anyway):,} of the {tried} tried"
         if cause == "changes":
             guilty = [change for change in self._changes.values() if change.broke]
             broken = {case for change in guilty for case in change.broke}
@@ -245,7 +250,7 @@ class _Report:
             what = f"the server answers with {moved.after}, no longer {moved.before}" if moved else _MOVED
             return f"{still_fail}, and nothing else has changed here: {what}."
         if cause == "chance":
-            return f"{len(whole.chance):,} of {tried} pass when asked again with nothing undone: it was chance."
+            return f"It was chance: asked again, today's target passes {len(whole.chance):,} of the {tried} tried."
         if self._stopped_because:
             return f"It can't tell which change it was, as {self._stopped_because}."
         if self._first_error:

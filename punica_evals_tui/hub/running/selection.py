@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.errors import Problem, suggest
+from punica_evals_tui.datatypes.errors import Problem, some, suggest
 from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.datatypes.runs import RunOptions
 from punica_evals_tui.workspace.dataset import category_name
@@ -60,7 +60,10 @@ def chosen_variants(suite: Suite, options: RunOptions) -> list[VariantConfig]:
 
 
 def unknown_names(suites: Sequence[Suite], options: RunOptions) -> Iterator[Problem]:
-    """A flag that names nothing in any of the suites."""
+    """A flag that names nothing, or can act on nothing, in any of the suites."""
+    if options.model and all(suite.config.target.kind != "instructionClass" for suite in suites):
+        message = f"--model would have no effect on {some(suite.id for suite in suites)}, whose target is no prompt"
+        yield Problem(message, "Leave it out. Your own app can take its model from the target's `params`.")
     if not (options.cases or options.categories or options.variants):
         return
     cases = [case for suite in suites for case in suite.dataset.cases.values()]
