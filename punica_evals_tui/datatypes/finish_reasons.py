@@ -2,6 +2,8 @@
 
 from enum import Enum
 
+from punica_evals_tui.datatypes.json_values import Json, object_or_empty, text_or_none
+
 _WHOLE = frozenset(
     {"", "none", "null", "stop", "stopped", "stop_sequence", "stop_word", "end", "end_turn", "endoftext", "eos"}
     | {"eos_token", "eot", "complete", "completed", "done", "finish", "finished", "normal", "success"}
@@ -31,3 +33,11 @@ def ending_of(finish_reason: str | None) -> Ending:
     if folded in _OUT_OF_TOKENS:
         return Ending.OUT_OF_TOKENS
     return Ending.SERVER_FAULT if folded in _SERVER_FAULT else Ending.BROKEN_OFF
+
+
+def ran_out_of_tokens(value: Json) -> bool:
+    """Whether a vendor's reply, choice or message, as an app passes it on, says so."""
+    fields = object_or_empty(value)
+    reasons = [fields.get(key) for key in ("finish_reason", "finishReason", "stop_reason", "done_reason")]
+    is_incomplete = fields.get("status") == "incomplete" and ("role" in fields or "incomplete_details" in fields)
+    return is_incomplete or any(ending_of(text_or_none(reason)) is Ending.OUT_OF_TOKENS for reason in reasons)

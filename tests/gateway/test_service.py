@@ -391,3 +391,20 @@ def test_a_list_of_mcp_tools_that_never_ends_is_refused(project, service):
     project.capability("own", mcp={"url": service.url})
     project.suite([case("a", {})], target="own.echo")
     assert "the same nextCursor" in project.refusal()
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "said"),
+    [
+        ("application/json", b'{"answer": "I can', "broken or cut off"),
+        ("application/json", b'{"t": "I can"}{"t": "not help"}', "broken or cut off"),
+        ("image/png", PNG[:8], "only text or JSON"),
+        ("application/json", b"Plain words", None),
+        ("text/plain", b"[1] is a source", None),
+    ],
+)
+def test_a_reply_that_is_not_what_it_says_is_a_failed_call(project, service, declare, content_type, body, said):
+    service.answer = Sent([body], {"Content-Type": content_type})
+    declare([case("a", excludes="cannot help")])
+    result = project.run()
+    assert said in result.reason if said else result.passed

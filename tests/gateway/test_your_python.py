@@ -188,6 +188,7 @@ def test_a_generator_is_a_stream_of_text(project, either_way, kind):
     [
         ("yield 'ok'; raise ValueError('half way')", "ValueError: half way"),
         ("yield {'text': 'ok'}", "it yields a dict"),
+        (r"""yield from ['{"text": "I can"}\n', '{"text": "not"}\n']""", "it yields lines of JSON"),
         ("yield from itertools.repeat('x' * 100_000)", "limit of 8 MB"),
     ],
 )

@@ -133,3 +133,53 @@ def test_a_reply_that_is_only_a_conversation_is_shown_once(project):
     project.suite([logged("a", OPENAI, contains="late")], target=RECORDED | {"messages": "."})
     project.run()
     assert rest_of_reply(project.state(), project.samples()[0]) is None
+
+
+def _choice(reason):
+    return {"choices": [{"message": {"role": "assistant", "content": "It is"}, "finish_reason": reason}]}
+
+
+@pytest.mark.parametrize(
+    ("reply", "picks", "truncated"),
+    [
+        (_choice("length"), {"output": "choices.0.message.content"}, 1),
+        (_choice("length"), {"messages": "choices.0.message"}, 1),
+        ([{"role": "assistant", "content": "It is", "stop_reason": "max_tokens"}], {"messages": "."}, 1),
+        ([{"role": "assistant", "content": "It is", "status": "incomplete"}], {"messages": "."}, 1),
+        (_choice("stop"), {"messages": "choices.0.message"}, 0),
+        ({"answer": "It is", "status": "incomplete"}, {"output": "answer"}, 0),
+    ],
+)
+def test_a_reply_that_says_it_ran_out_of_tokens_is_cut_off(project, reply, picks, truncated):
+    project.suite([logged("a", reply) | {"expect": {"contains": "It is"}}], target=RECORDED | picks)
+    for result in (project.run(), project.rescore()):
+        assert result.counts.truncated == truncated
+        assert result.passed is not bool(truncated)
+
+
+@pytest.mark.parametrize(
+    "frames", ["data: I can\n\ndata: not\n\n", "data: I\ncan\n\ndata: not\n\n", '0:"I can"\n0:"not"\n']
+)
+def test_frames_inside_a_reply_are_not_scored(project, frames):
+    project.suite(
+        [logged("a", {"body": frames}), logged("b", {"body": "data: 3 rows\nand no more"})],
+        target=RECORDED | {"output": "body"},
+    )
+    project.run()
+    with_frames, with_text = project.samples()
+    assert "raw frames" in with_frames.error
+    assert with_text.error is None
+
+
+def test_a_result_without_its_call_is_refused_unless_the_input_holds_that(project):
+    call = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "refund", "arguments": "{}"}}]}
+    log = [
+        {"role": "tool", "name": "refund", "tool_call_id": "1", "content": "ok"},
+        {"role": "assistant", "content": "Done."},
+    ]
+    resumed = logged("b", log) | {"input": [{"role": "user", "content": "Refund it."}, call]}
+    project.suite([logged("a", log), resumed], target=RECORDED | {"messages": "."})
+    project.run()
+    unseen, answered = project.samples()
+    assert "a tool's result (refund) without the call" in unseen.error
+    assert answered.output == "Done."

@@ -12,7 +12,8 @@ from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, too_large
 from punica_evals_tui.gateway.footprint import file_hash
 from punica_evals_tui.gateway.transports import process_groups
-from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint, refuse_frames
+from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint
+from punica_evals_tui.gateway.transports.frames import refuse_frames
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.disk import File, why
 from punica_evals_tui.workspace.environment import Environment

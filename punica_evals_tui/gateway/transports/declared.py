@@ -1,24 +1,19 @@
 """What the workspace's own capabilities share, whatever their kind."""
 
 import copy
-import re
 import shutil
 from base64 import b64encode
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from punica_evals_tui.datatypes import jsontext
 from punica_evals_tui.datatypes.errors import Place, bad
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.messages import Attachment
-from punica_evals_tui.gateway.endpoint import CallError, JsonEndpoint, Policy
+from punica_evals_tui.gateway.endpoint import JsonEndpoint, Policy
 from punica_evals_tui.gateway.footprint import Footprint, file_hash, files_matching
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.environment import Environment
-
-_EVENT_FIELD = re.compile(r"(?:data|event|id|retry)?:")
-_FRAME_WORD = re.compile(r'"(choices|chunk|delta|done|text-delta|token)"')
 
 
 class DeclaredEndpoint(JsonEndpoint):
@@ -82,26 +77,3 @@ def with_files_as(value: Json, text_for: Callable[[Attachment], str]) -> Json:
 def data_url(file: Attachment, root: Path) -> str:
     """Raises BadInput where the file has changed."""
     return f"data:{file.media_type};base64,{b64encode(file.read(root)).decode()}"
-
-
-def is_event_stream(text: str) -> bool:
-    """Whether a text is the raw frames of server-sent events."""
-    if not _EVENT_FIELD.match(text.lstrip()) or not re.search(r"^data:.*\r?\n(\r?\n|data:|\Z)", text, re.MULTILINE):
-        return False
-    return all(_EVENT_FIELD.match(line) for line in text.split("\n") if line.strip())
-
-
-def is_json_lines(text: str) -> bool:
-    """Going by its first lines."""
-    lines = text.strip().split("\n", 3)[:3]
-    return len(lines) > 1 and all(isinstance(jsontext.json_or_text(line), dict) for line in lines)
-
-
-def refuse_frames(answer: Json) -> None:
-    """A check would miss words that are split between two frames."""
-    if not isinstance(answer, str):
-        return
-    # JSON lines may also be the answer that was asked for.
-    if is_event_stream(answer) or (_FRAME_WORD.search(answer[:500]) and is_json_lines(answer)):
-        remedy = "give the text alone, or call the service as an `http` capability with `stream`"
-        raise CallError(f"its answer is the raw frames of a stream; {remedy}", fatal=True)

@@ -11,19 +11,14 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from punica_evals_tui.datatypes import jsontext
-from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad
+from punica_evals_tui.datatypes.errors import BadInput, Place, Problem, bad, clip
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
 from punica_evals_tui.datatypes.messages import Attachment, Message, attachments_in, is_message_list
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallContext, CallError
 from punica_evals_tui.gateway.streams import PROTOCOLS, CustomStream, StreamReader
-from punica_evals_tui.gateway.transports.declared import (
-    DeclaredEndpoint,
-    data_url,
-    is_event_stream,
-    is_json_lines,
-    with_files_as,
-)
+from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint, data_url, with_files_as
+from punica_evals_tui.gateway.transports.frames import is_frames, is_json_lines, protocol_of
 from punica_evals_tui.gateway.transports.server import ServerEndpoint, filled_headers
 from punica_evals_tui.gateway.transports.statuses import Refused
 from punica_evals_tui.workspace.capabilities import CapabilityConfig, HttpConfig, StreamConfig
@@ -44,16 +39,9 @@ _BRACE_BEFORE_ESCAPE = re.compile(r"\{(?=%[0-9])")
 _TEMPLATE_PART = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}", re.DOTALL)
 _EMPTY_PAYLOADS: tuple[Json, ...] = (None, "", {}, [])
 
+_MEDIA_TYPES = ("image/", "audio/", "video/", "application/pdf", "application/zip")
 _EVENT_STREAM = "text/event-stream"
 _JSON_LINES = re.compile(r"nd-?json|jsonl|json-seq|stream\+json")
-_VERCEL_LINE = re.compile(r'[0-9a-k]:["\[{]')
-# How each protocol's first events look.
-_SIGNS_OF_PROTOCOLS = {
-    "anthropic": r"message_start",
-    "responses": r'"response\.(created|output_text)',
-    "vercel": r'"type": ?"(start-step|text-start|text-delta)"|\A(f:\{"messageId"|0:")',
-    "openai": r'"choices"',
-}
 # Enough of a stream to tell its protocol by.
 _FIRST_BYTES = 200
 
@@ -329,15 +317,18 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
         if self._is_tool and response.is_success:
             return jsontext.json_or_text(reply.text)
         body = self.body_of(reply)
-        if _JSON_LINES.search(content_type) or (isinstance(body, str) and _is_frames(reply.text)):
+        if _JSON_LINES.search(content_type) or is_frames(reply.text) or is_json_lines(reply.text):
             raise self._needs_stream(reply.text)
+        if content_type.startswith(_MEDIA_TYPES):
+            raise CallError(f"the reply is {content_type}, and only text or JSON can be checked")
+        if "json" in content_type and isinstance(body, str) and reply.text.lstrip().startswith(("{", "[")):
+            raise CallError(f"the reply says that it is JSON, and is broken or cut off: {clip(body)}")
         return body
 
     def _needs_stream(self, text: str) -> CallError:
-        start = text[:2000]
-        protocol = next((name for name, sign in _SIGNS_OF_PROTOCOLS.items() if re.search(sign, start)), None)
+        protocol = protocol_of(text)
         line = f"`stream: {protocol}`" if protocol else "`stream: {text: PATH}` (. for an event's whole data)"
-        message = f"'{self.id}' answers with a stream: add {line} under `http` ({self.place}). It begins: {start[:150]}"
+        message = f"'{self.id}' answers with a stream: add {line} under `http` ({self.place}). It begins: {text[:150]}"
         return CallError(message, fatal=True)
 
 
@@ -375,9 +366,3 @@ def _illegal_header(filled: _Filled) -> str | None:
 
 def _illegal_header_message(name: str) -> str:
     return f"the header '{name}' is filled with a line break or a letter outside ASCII, which HTTP forbids"
-
-
-def _is_frames(text: str) -> bool:
-    """For a stream that is sent as plain text: server-sent events, JSON lines, or Vercel's older form."""
-    lines = text.strip().split("\n", 3)[:3]
-    return is_event_stream(text) or is_json_lines(text) or all(_VERCEL_LINE.match(line) for line in lines)

@@ -21,7 +21,8 @@ from punica_evals_tui.gateway.transports import child
 from punica_evals_tui.gateway.transports.child.functions import Function, Source, Wants, cancelled_by_itself, not_json
 from punica_evals_tui.gateway.transports.child.modules import SharedModules, file_of, search_folders
 from punica_evals_tui.gateway.transports.child.process import Child, ChildDied, Children, Launch
-from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint, refuse_frames
+from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint
+from punica_evals_tui.gateway.transports.frames import refuse_frames
 from punica_evals_tui.gateway.transports.imports import Imports
 from punica_evals_tui.gateway.watching import Watch
 from punica_evals_tui.workspace.capabilities import CapabilityConfig

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import clip, some
+from punica_evals_tui.datatypes.finish_reasons import ran_out_of_tokens
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, list_or_empty, object_or_empty, text_or_none
 from punica_evals_tui.datatypes.jsontext import as_text, is_number, json_identity, json_or_text, pick
 from punica_evals_tui.datatypes.message_reader import (
@@ -18,6 +19,7 @@ from punica_evals_tui.datatypes.message_reader import (
 )
 from punica_evals_tui.datatypes.messages import Message, ToolCall, is_message_list, opening_messages
 from punica_evals_tui.datatypes.traces import ModelCall, Trace, Usage, is_empty
+from punica_evals_tui.gateway.transports.frames import is_frames
 from punica_evals_tui.hub.targets.base import turns_of
 from punica_evals_tui.llm.conversation import Turn
 from punica_evals_tui.workspace.targets import TargetConfig
@@ -82,12 +84,16 @@ class ReplyReader:
                     turn.output = ""  # it picked something that was said before
             else:
                 turn.output = reply if returned is None else final_answer(turn.messages)
+            if is_frames(turn.output):
+                raise _Unreadable("the answer is the raw frames of a stream; give its text alone")
         except _Unreadable as error:
             return Turn(calls_are_known=False, error=str(error), response=reply, reported_spend=turn.reported_spend)
         if not returned and asked:
             turn.messages = [as_message(turn.output)]
         if self.is_streamed:
             turn.finish_reason = text_or_none(object_or_empty(reply).get("finishReason"))
+        if any(map(ran_out_of_tokens, [*_holders(reply, path or self.config.messages), *(returned or [])[-1:]])):
+            turn.finish_reason = "length"
         return turn
 
     @property
@@ -102,6 +108,8 @@ class ReplyReader:
             streamed = object_or_empty(reply).get("messages") if self.is_streamed else None
             return streamed if isinstance(streamed, list) else None
         returned = _picked(reply, self.config.messages, "messages")
+        if "role" in object_or_empty(returned):  # as with `messages: choices.0.message`
+            return [returned]
         if not isinstance(returned, list):
             raise _Unreadable(f"the reply's '{self.config.messages}' (target.messages) is not a list of messages")
         return returned
@@ -109,11 +117,12 @@ class ReplyReader:
     def _take_new_messages(self, turn: Turn, returned: list[Json], asked: Sequence[Message]) -> None:
         try:
             messages = read_messages([*returned])
+            whole = with_results(messages)
+            _require_calls_of_results(whole.messages, asked)
         except UnknownShape as error:
             whose = f"the reply's '{self.config.messages}' (target.messages)" if self.config.messages else "the stream"
             raise _Unreadable(f"{whose} {error}") from None
         repeated = _length_of_echo(messages, asked)
-        whole = with_results(messages)
         if repeated and len(_questions(messages[:repeated])) >= len(_questions(asked)):
             turn.retold = whole.messages[:repeated]
         turn.messages = list(whole.messages[repeated:])
@@ -140,6 +149,16 @@ def _picked(reply: Json, path: str, setting: str) -> Json:
     except LookupError:
         has = f"; it has {some(reply)}" if isinstance(reply, dict) and reply else ""
         raise _Unreadable(f"the reply has no '{path}' (target.{setting}){has}") from None
+
+
+def _holders(reply: Json, path: str | None) -> list[Json]:
+    """The reply and each part of it on the way to the output. One of them may say how that ended."""
+    steps = path.split(".") if path and path != "." else []
+    holders = [reply] if steps else []
+    for length in range(1, len(steps)):
+        with suppress(LookupError):  # a key may have dots in it
+            holders.append(pick(reply, ".".join(steps[:length])))
+    return holders
 
 
 def _amount(value: Json) -> float | None:
@@ -177,6 +196,17 @@ def _calls(messages: Sequence[Message]) -> list[ToolCall]:
 
 def _identity(call: ToolCall) -> Hashable:
     return call.name, json_identity(call.arguments)
+
+
+def _require_calls_of_results(returned: Sequence[Message], asked: Sequence[Message]) -> None:
+    """A result with no call means that a tool ran unseen. Its call may stand in the input, and there lack an id."""
+    known = {call.id for call in _calls([*asked, *returned])}
+    if _calls(asked):
+        known.add("")
+    for message in returned:
+        if message.result and message.tool_call_id not in known:
+            tool = as_text(message.other.get("name") or message.tool_call_id or message.text)
+            raise UnknownShape(f"has a tool's result ({clip(tool, 40)}) without the call that asked for it")
 
 
 def _length_of_echo(returned: Sequence[Message], asked: Sequence[Message]) -> int:
@@ -232,6 +262,7 @@ def picked_again(trace: Trace, config: TargetConfig, case: Case) -> Trace:
         trace,
         output=turn.output,
         error=turn.error,
+        finish_reason=turn.finish_reason,
         response=turn.response,
         tool_calls=(*earlier_calls, *turn.tool_calls),
         calls_are_known=turn.calls_are_known and (is_only_turn or trace.calls_are_known),

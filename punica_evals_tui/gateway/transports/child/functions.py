@@ -118,11 +118,16 @@ class _Pieces:
     def joined(self, generator: Iterator[object]) -> str:
         for piece in generator:
             self._add(piece)
-        return "".join(self._pieces)
+        return self._text()
 
     async def joined_async(self, generator: AsyncIterator[object]) -> str:
         async for piece in generator:
             self._add(piece)
+        return self._text()
+
+    def _text(self) -> str:
+        if len(self._pieces) > 1 and all(piece.startswith("{") and piece.endswith("}\n") for piece in self._pieces):
+            raise CallFailed("it yields lines of JSON, and a generator must yield the answer's text")
         return "".join(self._pieces)
 
     def _add(self, piece: object) -> None:
