@@ -1,17 +1,15 @@
 """Strict JSON: no NaN, no infinity, bounded nesting, and lone surrogates survive."""
 
-import dataclasses
 import hashlib
 import json
 import math
 import re
-from collections.abc import Hashable, Iterable
-from contextlib import suppress
-from enum import Enum
+from collections.abc import Hashable
 from typing import NoReturn, TypeGuard
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.python_values import as_builtin
 
 STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # The last branch swallows an unclosed string, which would otherwise be rescanned at each quote.
@@ -41,44 +39,10 @@ def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     return mapping
 
 
-def _as_builtin(value: object) -> object:
-    """What stands for a Python value in JSON. Dates, enums, decimals and the like are written as pydantic does."""
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: _field_value(getattr(value, field.name)) for field in dataclasses.fields(value)}
-    if hasattr(value, "tolist"):  # numpy and torch values
-        return value.tolist()
-    from pydantic import BaseModel
-    from pydantic_core import PydanticSerializationError, to_jsonable_python
-
-    if isinstance(value, BaseModel):
-        with suppress(PydanticSerializationError):  # it holds something that only we can write, such as an array
-            return value.model_dump(mode="json")
-    if hasattr(value, "model_dump"):
-        return value.model_dump()
-    if not isinstance(value, Iterable) or isinstance(value, Enum):
-        with suppress(PydanticSerializationError):
-            return to_jsonable_python(value)
-    raise TypeError(f"a {type(value).__name__} is not JSON")
-
-
-def _field_value(value: object) -> object:
-    """A dataclass's field may hold a set, or a dict whose keys are dates or enums."""
-    if isinstance(value, set | frozenset):
-        return sorted(value, key=str)
-    if isinstance(value, list | tuple):
-        return [_field_value(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key if isinstance(key, str | int | float | None) else _as_builtin(key): _field_value(item)
-        for key, item in value.items()
-    }
-
-
-_COMPACT = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_as_builtin)
-_CANONICAL = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=_as_builtin, sort_keys=True)
+_COMPACT = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=as_builtin)
+_CANONICAL = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=as_builtin, sort_keys=True)
 _READABLE = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
-_UNESCAPED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_builtin)
+_UNESCAPED = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=as_builtin)
 _STRICT = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite)
 _UNAMBIGUOUS = json.JSONDecoder(parse_constant=_refuse_constant, parse_float=_finite, object_pairs_hook=_unique_keys)
 

@@ -47,8 +47,6 @@ class ProfileServer(ProfileEndpoint, ServerEndpoint):
         super().__init__(profile, place, root)
         self.connection = profile.connection()
         self.host_name = host_of(self.connection.base_url)
-        if self.connection.warning:
-            self.warn(self.connection.warning)
         if self.connection.is_vendor and (warning := known_models.shutdown_warning(profile)):
             self.warn(warning)
 
