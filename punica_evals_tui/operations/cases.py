@@ -221,7 +221,7 @@ class CaseList:
             case Field.CELL:
                 found = _named(self._cells, wanted)
             case _:
-                found = self._with_word(wanted)
+                found = self._with_word(term.value)
         if self._later_list is None:
             return found
         if term == Term(Field.IS, Kind.FIXED):
@@ -255,7 +255,8 @@ class CaseList:
                 self._searches.clear()
             self._searches[word] = self.state.record.search(word)
         notes = {case_id: " ".join(self.state.notes(case_id)) for case_id in self.state.annotated()}
-        return self._searches[word].union(case_id for case_id, text in notes.items() if word in text.casefold())
+        in_notes = (case_id for case_id, text in notes.items() if word.casefold() in text.casefold())
+        return self._searches[word].union(in_notes)
 
     def _with_cause(self, wanted: str) -> set[str]:
         """A whole cause stands for itself alone, so that `contains` doesn't bring `containsAny` along."""

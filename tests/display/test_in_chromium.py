@@ -106,7 +106,7 @@ def test_the_address_keeps_the_filter_and_one_button_clears_it(regressed, browse
 def test_the_page_filters_as_the_panel_does(regressed, browser, project):
     page, cases = browser(), CaseList(project.state())
     for text in [
-        *("pass", "number", '"way out"', '"out way"', "STRASSE", "rambles", "missing", "question 3", "400"),
+        *("pass", "number", '"way out"', '"out way"', "STRAßE", "rambles", "missing", "question 3", "400"),
         *("is:failed", "is:error", "is:passed", "is:regressed", 'category:"Customer Service"', "tag:'wrong tone'"),
         *("cause:contains", "cause:HTTP", "id:c1,c2", "by:assert.pass is:passed", "is:failed 2"),
     ]:

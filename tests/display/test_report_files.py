@@ -273,3 +273,52 @@ def test_the_history_page_names_the_change_that_came_with_a_step(project, server
     assert "from 1.00 to 0.75 (-0.25), with systemPrompt edited" in page.text
     assert f"+ {MARKUP}" in page.text
     assert not {"script", "img", "a"} & {tag for tag, _ in page.elements}
+
+
+def test_no_report_holds_a_secret_that_an_exception_quoted(project, command, written, monkeypatch):
+    secrets = {"AZURE_OPENAI_KEY": "0a1b2c3d4e5f6a7b8c9d", "PGPASSWORD": "plum-and-pear", "DB_PASSWORD": "ten4chars!"}
+    for name, value in secrets.items():
+        monkeypatch.setenv(name, value)
+    project.write(".env", "DATABASE_URL=postgres://shop:quince7jam@127.0.0.1/shop\n")
+    names = [*secrets, "DATABASE_URL"]
+    project.capability("t", f"import os\ndef f(p): raise OSError([os.environ[name] for name in {names}])")
+    project.suite(passing(1), target="t")
+    ran = project.cli("run", code=1)
+    reports = [ran.stdout, *map(written, ("html", "markdown", "junit")), command("show"), command("show", "--groups")]
+    assert all("OSError" in report for report in reports)
+    everything = "".join([*reports, ran.stderr, command("show", "--json"), command("history", "--json")])
+    assert [value for value in [*secrets.values(), "quince7jam"] if value in everything] == []
+
+
+@pytest.mark.parametrize("kind", ["markdown", "html", "junit"])
+def test_a_report_that_is_printed_never_commands_a_ci_runner(project, server, written, kind):
+    server.answer = "a\n::error::b ##[error]c"
+    project.suite([case("##[error]d", "\n::stop-commands::e", contains="never")])
+    project.run()
+    assert not re.search(r"^\s*::|##\[", report := written(kind), re.MULTILINE)
+    assert "::error::b ##[error]c" in Page(MarkdownIt().render(report) if kind == "markdown" else report).text
+
+
+def test_a_report_never_replaces_what_a_short_target_reads(project, command):
+    project.write("bot.py", "def f(p): return open(__file__.replace('bot.py', 'facts' + '.md')).read()")
+    for name in ("facts.md", "prompts/a.md", "cases/letter.md"):
+        project.write(name, "ok")
+    target = {"python": "bot.py:f", "dependsOn": ["prompts/*"]}
+    project.suite([case("a", {"$file": "cases/letter.md"}, contains="ok")], target=target)
+    assert project.run().passed
+    for name in ("facts.md", "prompts/a.md", "cases/letter.md"):
+        with pytest.raises(BadInput, match="a file that the workspace reads"):
+            command("history", "--html", name)
+
+
+def test_the_next_step_stands_beside_the_verdict_as_code(project, server, written):
+    project.suite(passing(25), thresholds={"assert.pass": 0.9})
+    project.run()
+    server.answer = "no"
+    project.prompt("Say no.")
+    run = project.run().run_id
+    verdict, advice = written("markdown").split("\n\n")[2:4]
+    assert verdict.endswith("25 cases got worse.")
+    assert advice.endswith(": `punica-evals blame s`")
+    assert f"and 5 more: `punica-evals show {run} --where is:regressed`" in written("markdown")
+    assert "<code>punica-evals blame s</code>" in written("html")

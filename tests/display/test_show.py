@@ -1,6 +1,7 @@
 """`show`'s filter, limit and groups, and the same samples through the Python API."""
 
 import json
+import re
 import shlex
 
 import pytest
@@ -116,3 +117,16 @@ def test_the_api_writes_a_baseline_only_when_asked(project):
     assert not punica_evals_tui.run(root=project.root).suites[0].baseline_updated
     assert not project.baseline.exists()
     assert punica_evals_tui.run(root=project.root, update_baseline=True).suites[0].baseline_updated
+
+
+def test_a_groups_example_is_of_its_own_kind(project, command):
+    scenes.recorded(project, [case("a", contains="ok", maxWords=2) | {"recorded": ["no", "ok and so on"]}], ["assert"])
+    assert re.search(r"\n  contains +1 +a: contains: .*\n  maxWords +1 +a: maxWords: ", command("show", "--groups"))
+
+
+def test_run_where_takes_every_filter_and_refuses_one_that_picks_nothing(failing, project):
+    (trial,) = project.json("run", "--where", "is:failed", "--where", "tag:'wrong tone'", code=1)["suites"]
+    assert trial["partial"]
+    assert trial["counts"]["cases"] == 1
+    assert "orders a list" in project.refusal(lambda: project.run(where="by:assert.pass"))
+    assert "nothing" in project.refusal(lambda: project.run(where="nothing"))
