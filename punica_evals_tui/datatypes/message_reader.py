@@ -57,14 +57,14 @@ class UnknownShape(ValueError):
     """Its text goes on from the name of what was read: "has a part of the unknown type 'x'"."""
 
 
-class Conversation(NamedTuple):
+class Transcript(NamedTuple):
     """Messages, and each tool call in them with its result."""
 
     messages: tuple[Message, ...]
     tool_calls: tuple[ToolCall, ...]
 
 
-def read_conversation(items: Json) -> Conversation:
+def read_conversation(items: Json) -> Transcript:
     """A list of messages that an agent returned or a product logged. Raises UnknownShape."""
     return with_results(read_messages(items))
 
@@ -312,7 +312,7 @@ def _result_text(content: Json) -> str:
     return "" if content is None else as_text(content)
 
 
-def with_results(said: Iterable[Message]) -> Conversation:
+def with_results(said: Iterable[Message]) -> Transcript:
     """Gives each call an id and its result.
 
     Logs repeat ids and leave them out, so a result goes to the first open call that it can belong to.
@@ -335,7 +335,7 @@ def with_results(said: Iterable[Message]) -> Conversation:
                 calls[at] = _answered(calls[at], result)
                 parts = (replace(result, call_id=calls[at].id), *message.parts[1:])
                 messages[index] = replace(message, parts=parts, written=None)
-    return Conversation(tuple(messages), tuple(calls))
+    return Transcript(tuple(messages), tuple(calls))
 
 
 def _with_ids(message: Message, index: int) -> Message:

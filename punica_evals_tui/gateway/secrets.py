@@ -33,9 +33,14 @@ _VENDOR_KEY = re.compile(
     r"(?<![\w-])(?:sk-(?=[\w-]{0,60}\d)[\w-]{16,}|[sr]k_(?:live|test)_\w{10,}"
     r"|(?:gh[pousr]|github_pat|hf|gsk)_[A-Za-z0-9_]{30,}"
     r"|(?:xai|glpat|xox[abps])-[\w-]{20,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]+)"
+    # Slack's and Discord's webhooks and Telegram's bots have their key in the path.
+    r"|(?<=hooks\.slack\.com/services/)[\w/]{20,}|(?<=/api/webhooks/)\d+/[\w-]{30,}|(?<=/bot)\d+:[\w-]{30,}"
 )
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)([^/\s]{1,500})@")
-_BEARER = re.compile(r"\bBearer ([\w.~+/=-]{8,})")
+# As in `Bearer abc`, `Authorization: Basic abc`, `https://abc@host` and curl's `-u name:abc`.
+_TOKEN_IN_TEXT = re.compile(
+    r"(?:\bBearer |\bAuthorization: ?\w+ |(?<!\S)(?:-u|--user) [\w.@-]{1,99}:|https://(?=\w{16,99}@))([\w.~+/=!-]{8,})"
+)
 # As in `--token abc`, `?key=abc`, `X-Api-Key: abc` and `"secret": "abc"`.
 _NAMED_IN_TEXT = re.compile(
     r"""(?<![\w-])(?:--([\w-]{1,60}) |([\w-]{1,60})["']? ?[=:] ?)["']?(?=([^\s"'&;,]{8,500}))"""
@@ -80,6 +85,8 @@ def register_environment(also: Iterable[str] = (), environment: Environment | No
     for name, value in variables:
         if name in named or _is_key_variable(name, value.strip()):
             register(value)
+        elif name.lower().endswith(("_pass", "_pw")) and len(value) >= _SHORTEST_IN_ANSWERS:
+            register(value, also_in_answers=False)  # a password of plain words, or a setting such as FIRST_PASS
         register_written(value)
 
 
@@ -118,7 +125,7 @@ def _is_key(name: str, value: str) -> bool:
 def _keys_written_in(value: Json) -> Iterator[str]:
     if isinstance(value, str):
         yield from _VENDOR_KEY.findall(value)
-        yield from (token for token in _BEARER.findall(value) if _is_key("token", token))
+        yield from (token for token in _TOKEN_IN_TEXT.findall(value) if _is_key("token", token))
         for _, password in _URL_PASSWORD.findall(value):
             if _is_key("password", password):
                 yield from (password, unquote(password))
@@ -133,7 +140,11 @@ def _keys_written_in(value: Json) -> Iterator[str]:
             yield from _keys_written_in(item)
     elif isinstance(value, list):
         for flag, item in pairwise(value):
-            if isinstance(flag, str) and isinstance(item, str) and flag.startswith("--") and _is_key(flag, item):
+            if not (isinstance(flag, str) and isinstance(item, str)):
+                continue
+            if flag in ("-u", "--user"):
+                yield from _keys_written_in(f"{flag} {item}")
+            elif flag.startswith("--") and _is_key(flag, item):
                 yield item
         for item in value:
             yield from _keys_written_in(item)

@@ -20,7 +20,7 @@ from punica_evals_tui.workspace.tools import SimulatedTurns
 ChatModel = Endpoint[ChatRequest, ChatReply]
 
 
-class Ending(Enum):
+class TurnEnding(Enum):
     """How a turn ended."""
 
     ANSWERED = auto()
@@ -56,12 +56,12 @@ class Turn:
     retold: Sequence[Message] = ()
 
     @property
-    def ending(self) -> Ending:
+    def ending(self) -> TurnEnding:
         if self.error is not None:
-            return Ending.FAILED
+            return TurnEnding.FAILED
         if self.finish_reason in CUT_SHORT:
-            return Ending.CUT_SHORT
-        return Ending.AT_TOOL if self.waits_for_tool else Ending.ANSWERED
+            return TurnEnding.CUT_SHORT
+        return TurnEnding.AT_TOOL if self.waits_for_tool else TurnEnding.ANSWERED
 
     @property
     def shown_to_user(self) -> Json:
@@ -133,7 +133,7 @@ class Conversation:
         self._messages += turn.messages
         if not is_empty(shown := turn.shown_to_user):
             self._seen.append(Message.of("assistant", as_text(shown)))
-        return turn.ending is Ending.ANSWERED and (bool(turn.tool_calls) or not is_empty(turn.output))
+        return turn.ending is TurnEnding.ANSWERED and (bool(turn.tool_calls) or not is_empty(turn.output))
 
     async def _simulate(self, user: SimulatedTurns) -> bool:
         assert self._user_model, "a target that has simulated turns resolves the model for them"
@@ -164,11 +164,11 @@ class Conversation:
         trace.calls_are_known = all(turn.calls_are_known for turn in turns)
         if times := [turn.latency_ms for turn in turns if turn.latency_ms is not None]:
             trace.latency_ms = round(sum(times), 1)
-        if last.ending is Ending.FAILED:
+        if last.ending is TurnEnding.FAILED:
             trace.model_calls = tuple(self._spent)
             return trace
         trace.output, trace.finish_reason = last.output, last.finish_reason
-        trace.ended_at_tool = last.ending is Ending.AT_TOOL
+        trace.ended_at_tool = last.ending is TurnEnding.AT_TOOL
         trace.had_silent_turn = any(is_empty(turn.output) for turn in turns[:-1])
         trace.first_token_ms = max((t.first_token_ms for t in turns if t.first_token_ms is not None), default=None)
         if replies := [reply for turn in turns for reply in turn.replies]:

@@ -13,7 +13,7 @@ from punica_evals_tui.datatypes.traces import ToolDefinition
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import Endpoint
 from punica_evals_tui.gateway.scope import CallScope, Reply
-from punica_evals_tui.llm.conversation import ChatModel, Ending, Turn, as_seconds, total_of
+from punica_evals_tui.llm.conversation import ChatModel, Turn, TurnEnding, as_seconds, total_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +50,18 @@ class ModelResponder:
             calls = _note_reply(turn, reply)
             if not calls:
                 break
-            if step == self._max_steps and turn.ending is Ending.ANSWERED and not any(map(self._ends_sample, calls)):
+            if (
+                step == self._max_steps
+                and turn.ending is TurnEnding.ANSWERED
+                and not any(map(self._ends_sample, calls))
+            ):
                 turn.finish_reason = "maxSteps"
-            if turn.ending is Ending.CUT_SHORT:
+            if turn.ending is TurnEnding.CUT_SHORT:
                 # A call that was cut off may be incomplete, and at maxSteps no model would read its result.
                 turn.tool_calls += calls
                 break
             await self._answer_calls(turn, calls, scope)
-            if turn.ending is not Ending.ANSWERED or not self._stores_steps:
+            if turn.ending is not TurnEnding.ANSWERED or not self._stores_steps:
                 break
         return turn
 

@@ -20,7 +20,6 @@ class Connection(NamedTuple):
     is_vendor: bool
     # `.env` gave the address, through the vendor's usual variable.
     from_file: bool
-    warning: None = None
 
 
 def host_of(url: str) -> str:

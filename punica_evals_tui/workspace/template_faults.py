@@ -26,6 +26,8 @@ def missing_variable(name: str, variables: JsonObject, line: int, remedy: str) -
         remedy = "Make the input an object with that key. The variable `input` is the whole input."
     elif meant := nearest(name, variables):
         remedy = f"Did you mean '{meant}'?"
+        if not meant.isidentifier():
+            remedy += f' Jinja reads it as input["{meant}"].'
     return TemplateFault(f"the input has no variable '{name}'", remedy, line)
 
 

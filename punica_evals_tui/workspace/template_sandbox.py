@@ -122,7 +122,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(argument, str) and isinstance(obj, dict) and argument in obj:
             return obj[argument]
         if isinstance(argument, str) and argument[:1] != "_" and isinstance(obj, dict | list | str | int | float):
-            return self.undefined(obj=obj, name=argument)
+            return self.undefined(f"there is no key '{argument}'", obj, argument)
         return super().getitem(obj, argument)
 
     def call_binop(self, context: Context, operator: str, left: object, right: object) -> object:

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, mod
 
 from punica_evals_tui.datatypes import limits
 from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.messages import FILE_KEY
 from punica_evals_tui.workspace.validation import Name, Strict, invalid
 
 
@@ -75,7 +76,7 @@ class SimulatedTurns(Strict):
 
 def _turn(entry: Json) -> str | SimulatedTurns:
     """Pydantic's own union would report an entry's fault once for each of the two shapes."""
-    if isinstance(entry, dict) and "role" not in entry:
+    if isinstance(entry, dict) and "role" not in entry and FILE_KEY not in entry:
         return SimulatedTurns.model_validate(entry)
     if not isinstance(entry, str):
         raise invalid("must be text", 'Write the user\'s message, or {"simulate": "who the user is"}.')

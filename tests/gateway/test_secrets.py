@@ -131,6 +131,9 @@ def test_a_key_in_an_approvals_payload_is_struck(leaky, server):
         ("DATABASE_URL", "postgres://app:p%40ssw0rd-x@db/shop", "p@ssw0rd-x"),
         ("REDIS_URL", "redis://:s3cr3t-redis@cache", "s3cr3t-redis"),
         ("AZURE_STORAGE", "AccountName=a;AccountKey=Zm9vYmFy0123==;Suffix=b", "Zm9vYmFy0123=="),
+        ("ADMIN_PASS", "swordfish", None),
+        ("SENTRY_DSN", "https://0a1b2c3d4e5f6a7b8c@errors.example/1", "0a1b2c3d4e5f6a7b8c"),
+        ("ALERTS", "https://hooks.slack.com/services/T000/B000/madeUpHook0123", "T000/B000/madeUpHook0123"),
         ("MY_API_KEY", "a/b+c=d/0123", "a%2Fb%2Bc%3Dd%2F0123"),
     ],
 )
@@ -163,11 +166,13 @@ WRITTEN = "Written-0a1b2c3d4e"
         {"command": ["sh", "-c", "cat", "--api-key", WRITTEN]},
         {"command": ["sh", "-c", f"TOKEN={WRITTEN} cat"]},
         {"command": ["sh", "-c", "cat", "-H", f"Authorization: Bearer {WRITTEN}"]},
+        {"command": ["sh", "-c", "cat", "-H", f"Authorization: Basic {WRITTEN}"]},
+        {"command": ["sh", "-c", "cat", "-u", f"shop:{WRITTEN}"]},
         {"body": {"auth": {"accessToken": WRITTEN}, "q": "{{ input }}"}},
         {"form": {"key": WRITTEN, "q": "{{ input }}"}},
         {"extraBody": {"api_key": WRITTEN}},
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_key_that_is_written_in_a_setting_is_in_no_baseline_or_record(leaky, server, way):
     with Service() as service:

@@ -70,7 +70,7 @@ def test_a_key_that_can_not_take_effect_stops_only_the_suites_that_run_its_class
             f"s.jsonl:1: case 'a': the input has no variable 'subjet' ({CLASS}:5). Did you mean 'subject'",
         ),
         ("{{ [nothing] }}", "no variable 'nothing'"),
-        ("{{ subject.title }}", "has no attribute 'title'"),
+        ("{{ subject.title }}", "there is no key 'title'"),
         ("{{ subject", f"{CLASS}:5: this is not a valid template"),
         ("{{ subject | uper }}", f"{CLASS}:5: there is no filter 'uper'. Did you mean 'upper'?"),
         ("{% include '.env' %}", "can't read another file"),
@@ -190,7 +190,7 @@ def test_a_template_treats_a_value_as_json_and_never_as_a_python_object(template
 def test_a_key_named_like_a_method_is_missing_as_any_other_is(project):
     project.prompt(userPrompt="{% if order.items %}some{% endif %}")
     project.suite([case("a", {"order": {"id": 7}})])
-    assert "has no attribute 'items'" in project.refusal()
+    assert "there is no key 'items'" in project.refusal()
 
 
 OWN_SYSTEM = [{"role": "system", "content": "The log's."}, {"role": "user", "content": "a"}]

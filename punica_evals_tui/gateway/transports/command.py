@@ -22,7 +22,7 @@ _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".sh", ".php", ".
 _STDERR_KEPT = 16_384
 
 
-class _Child(asyncio.SubprocessProtocol):
+class _RunningCommand(asyncio.SubprocessProtocol):
     """Collects what a running command writes."""
 
     def __init__(self) -> None:
@@ -104,7 +104,7 @@ class CommandEndpoint(DeclaredEndpoint):
         params = jsontext.dumps(self.with_paths(self.params))
         start = asyncio.ensure_future(
             asyncio.get_running_loop().subprocess_exec(
-                _Child,
+                _RunningCommand,
                 *self.argv,
                 cwd=self.root,
                 env=self.environment.for_capabilities() | {"PUNICA_PARAMS": params},
@@ -135,7 +135,7 @@ class CommandEndpoint(DeclaredEndpoint):
         return jsontext.json_or_text(text)
 
 
-async def _end(transport: asyncio.SubprocessTransport, child: _Child) -> None:
+async def _end(transport: asyncio.SubprocessTransport, child: _RunningCommand) -> None:
     """End the whole process group, and let the pipes drain."""
     process_groups.end(transport.get_pid())
     try:

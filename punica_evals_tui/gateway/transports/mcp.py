@@ -25,7 +25,7 @@ from punica_evals_tui.workspace.environment import Environment
 from punica_evals_tui.workspace.templates import has_syntax
 
 if TYPE_CHECKING:
-    from punica_evals_tui.gateway.transports.mcp_session import Session
+    from punica_evals_tui.gateway.transports.mcp_session import McpSession
 
 _NEEDS_OBJECT = "an MCP tool takes an object of arguments"
 
@@ -44,7 +44,7 @@ class McpServer(DeclaredEndpoint):
         self._config = config.mcp
         self._program = Program(config.mcp.command, root) if config.mcp.command else None
         self.is_server = self._program is None
-        self._session: Session | None = None
+        self._session: McpSession | None = None
         self._starting = asyncio.Lock()
         self._failed_start: BadInput | None = None
         # Held by a call that runs with no other beside it.
@@ -52,7 +52,7 @@ class McpServer(DeclaredEndpoint):
         self._in_flight = 0
         self._idle = asyncio.Event()
         # The last session that broke while several calls were in it.
-        self._broke_under_several_calls: Session | None = None
+        self._broke_under_several_calls: McpSession | None = None
 
     @property
     def tools(self) -> list[JsonObject] | None:
@@ -94,7 +94,7 @@ class McpServer(DeclaredEndpoint):
     async def load(self) -> None:
         await self._running()
 
-    async def _running(self) -> "Session":
+    async def _running(self) -> "McpSession":
         async with self._starting:
             if self._failed_start:
                 raise self._failed_start
@@ -110,7 +110,7 @@ class McpServer(DeclaredEndpoint):
                     raise self._failed_start
             return self._session
 
-    async def _new_session(self) -> "Session":
+    async def _new_session(self) -> "McpSession":
         await in_thread(partial(import_module, f"{__name__}_session"))
         from punica_evals_tui.gateway.transports.mcp_session import HttpSession, StdioSession
 

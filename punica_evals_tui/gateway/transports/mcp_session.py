@@ -40,7 +40,7 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
-class Session:
+class McpSession:
     """Keeps the SDK's client open in a task of its own. Once it is broken, a new one takes its place."""
 
     def __init__(self) -> None:
@@ -151,7 +151,7 @@ class Session:
             self.kill()
 
 
-class StdioSession(Session):
+class StdioSession(McpSession):
     """A server that we start, in a process group of its own."""
 
     def __init__(self, argv: list[str], root: Path, variables: dict[str, str]) -> None:
@@ -191,7 +191,7 @@ class StdioSession(Session):
             self._stderr.close()
 
 
-class HttpSession(Session):
+class HttpSession(McpSession):
     """A server that speaks streamable HTTP."""
 
     def __init__(self, url: str, headers: dict[str, str]) -> None:

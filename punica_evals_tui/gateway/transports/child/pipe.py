@@ -79,7 +79,7 @@ class Beat(NamedTuple):
     """To the run: nothing blocks the child."""
 
 
-Message = Load | Ask | Cancel | FirstPiece | Done | Invoke | Invoked | Beat
+PipeMessage = Load | Ask | Cancel | FirstPiece | Done | Invoke | Invoked | Beat
 
 
 def sendable(error: BaseException) -> Exception:
@@ -93,7 +93,7 @@ def sendable(error: BaseException) -> Exception:
 class Pipe(asyncio.Protocol):
     """One end of the connection."""
 
-    def __init__(self, on_message: Callable[[Message], None], on_close: Callable[[], None]) -> None:
+    def __init__(self, on_message: Callable[[PipeMessage], None], on_close: Callable[[], None]) -> None:
         self._on_message, self._on_close = on_message, on_close
         self._received = bytearray()
         self._transport: asyncio.Transport | None = None
@@ -116,7 +116,7 @@ class Pipe(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._on_close()
 
-    def send(self, message: Message) -> None:
+    def send(self, message: PipeMessage) -> None:
         if self._transport and not self._transport.is_closing():
             data = pickle.dumps(message, _PICKLE_PROTOCOL)
             self._transport.write(len(data).to_bytes(_HEADER_BYTES, "big") + data)

@@ -33,8 +33,8 @@ from punica_evals_tui.gateway.transports.child.pipe import (
     Invoke,
     Invoked,
     Load,
-    Message,
     Pipe,
+    PipeMessage,
     sendable,
 )
 
@@ -252,7 +252,7 @@ class Child:
             self._how_it_ended = self._how_it_ended or "was ended, since a call that timed out went on running in it"
             self.kill()
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: PipeMessage) -> None:
         self._has_spoken = True
         match message:
             case Beat():

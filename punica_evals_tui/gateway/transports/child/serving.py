@@ -29,8 +29,8 @@ from punica_evals_tui.gateway.transports.child.pipe import (
     Invoke,
     Invoked,
     Load,
-    Message,
     Pipe,
+    PipeMessage,
     sendable,
 )
 
@@ -76,7 +76,7 @@ class _Server:
             await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(BEAT_SECONDS), side_loop()))
             self._pipe.send(Beat())
 
-    def _receive(self, message: Message) -> None:
+    def _receive(self, message: PipeMessage) -> None:
         match message:
             case Load() | Ask():
                 self._tasks[message.number] = asyncio.create_task(self._work_on(message))
