@@ -121,7 +121,7 @@ async def test_history_says_what_changed_and_two_runs_are_the_list_with_a_filter
         await panel.shows("two facts", "systemPrompt", spoilt.git("rev-parse", "HEAD")[:7])
         await panel.run("v")
         await panel.shows('B run "two facts"', "1 got worse, 2 better", "against:")
-        assert re.findall(r"([✓✗] → [✓✗] [A-G]) .* (\w*) *\n", panel.text)[0] == ("✓ → ✗ G", "regressed")
+        assert re.search(r"▌✓ → ✗ G .* regressed", panel.text)
         await panel.press("/", *"is:fixed", "enter")
         assert panel.listed == ["A", "B"]
         await panel.run("h", "G", "space", "home", "v")
