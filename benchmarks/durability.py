@@ -22,7 +22,8 @@ def _kill_once(root, server, rng):
     """The calls paid for twice. Four kills in five land among the calls; the rest at the start or the end."""
     runs, before = set(root.glob(".punica/runs/*/run.db")), server.stats()["calls"]
     after_calls = rng.choice([rng.randrange(CALLS)] * 8 + [0, CALLS])
-    with subprocess.Popen([*COMMAND, "run"], cwd=root, env=ENVIRONMENT, stdout=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*COMMAND, "run"], cwd=root, env=ENVIRONMENT, **quiet) as process:
         while server.stats()["calls"] - before < after_calls and process.poll() is None:
             time.sleep(0.004)
         time.sleep(rng.random() * {0: 0.9, CALLS: 0.06}.get(after_calls, 0.004))

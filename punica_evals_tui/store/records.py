@@ -223,7 +223,7 @@ class SuiteRecord:
             return wanted in as_text(value(stored) or "").casefold()
 
         # SQLite's own LIKE is far quicker, but folds only ASCII, and would miss what JSON escapes.
-        plain = wanted.isascii() and wanted.isprintable() and not set(wanted) & set('%_"\\')
+        plain = word.isascii() and wanted.isprintable() and not set(wanted) & set('%_"\\')
         test = "CAST({} AS TEXT) LIKE '%' || ?2 || '%'" if plain else "holds({}, ?2)"
         places = [("id", "cases", "id"), ("id", "cases", "input"), ("case_id", "samples", "output")]
         sql = " UNION ".join(
