@@ -1,7 +1,5 @@
 """Setting up a process that is ours alone. The Python API leaves its host's as it is."""
 
-import atexit
-import gc
 import os
 
 from punica_evals_tui.gateway.transports import child
@@ -12,10 +10,6 @@ _LOG_VARIABLE = "PUNICA_DEBUG_LOG"
 
 def set_up_process() -> None:
     child.is_on = True
-    # Imports make many objects and almost no garbage. By default Python searches them for cycles again and again,
-    # and once more at the exit, which together is a third of a short run's time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     if path := os.environ.pop(_LOG_VARIABLE, None):
         start_log(path)
 

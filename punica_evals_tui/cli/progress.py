@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from punica_evals_tui.datatypes import events
 from punica_evals_tui.datatypes.samples import Meter
-from punica_evals_tui.display.blame import blame_plan
 from punica_evals_tui.display.figures import money
 from punica_evals_tui.display.text import line, one_line
 
@@ -18,6 +17,12 @@ if TYPE_CHECKING:
 _PLAIN_PROGRESS_SECONDS = 15
 _PLAIN_NOTICE_SECONDS = 2
 _NOTICE_SHOWN_SECONDS = 5
+
+
+def _plan(started: events.BlameStarted) -> str:
+    from punica_evals_tui.display.blame import blame_plan
+
+    return blame_plan(started)
 
 
 class PlainProgress:
@@ -40,7 +45,7 @@ class PlainProgress:
             case events.SuiteStarted(_, suite, planned, finished):
                 self._counts[suite] = [finished, planned]
             case events.BlameStarted():
-                self._say(blame_plan(event))
+                self._say(_plan(event))
             case events.BlameProgress(calls, most_calls, doing) if now > self._next_line:
                 self._next_line = now + _PLAIN_PROGRESS_SECONDS
                 self._say(f"{calls:,} of at most {most_calls:,} calls: {doing}")
@@ -91,7 +96,7 @@ class LiveProgress:
             case events.SuiteFinished(result) if len(self._tasks) > 1:
                 self._bar.remove_task(self._tasks.pop(result.id))
             case events.BlameStarted():
-                self._bar.console.print(line(blame_plan(event)))
+                self._bar.console.print(line(_plan(event)))
                 self._bar.start()
                 self._tasks["blame"] = self._bar.add_task("blame", total=event.most_calls, note="")
             case events.BlameProgress(calls, _, doing):

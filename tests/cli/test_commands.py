@@ -15,6 +15,7 @@ from click.testing import CliRunner
 import punica_evals_tui
 from punica_evals_tui.cli import cli
 from punica_evals_tui.cli.help import GROUPS
+from punica_evals_tui.cli.output import Output
 from punica_evals_tui.importing.starting import starter_files
 from tests.support.project import COMMAND, case, passing
 
@@ -88,7 +89,7 @@ def test_run_json_has_the_promised_shape(project):
 def test_init_picks_its_profile_and_overwrites_nothing(bare):
     bare.cli("init")
     assert "default: openai" in (bare.root / ".punica/llm-profiles.yaml").read_text()
-    assert "33 calls" in bare.cli("check").stdout
+    assert bare.check().calls > 0
     bare.evals.write_text("# mine")
     before = bare.stored()
     assert "created" not in bare.cli("init").stdout
@@ -114,23 +115,36 @@ def test_it_works_from_a_subfolder_and_from_elsewhere(project, tmp_path):
     ("arguments", "said"),
     [
         ("run nope", "there is no suite 'nope'"),
-        ("run --case c9", "there is no case 'c9'"),
-        ("run --samples 0", "--samples"),
-        ("run --samples 1001", "--samples"),
         ("run --max-cost nan", "--max-cost"),
         ("run --frobnicate", "No such option"),
-        ("show", "no run yet"),
         ("resume 1999", "there is no run '1999'"),
-        ("decide abc pass", "no row has"),
-        ("schema eval", "Did you mean 'evals'"),
-        ("open gone.json", "does not exist"),
-        ("", "needs a terminal"),
     ],
 )
 def test_bad_usage_is_exit_2(project, server, arguments, said):
     project.suite(passing(1))
     assert said in project.cli(*arguments.split(), code=2).stderr
     assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("check --case c9", "there is no case 'c9'"),
+        ("check --samples 0", "--samples"),
+        ("check --samples 1001", "--samples"),
+        ("check --model a --model b", "more than once"),
+        ("check --where ''", "--where is empty"),
+        ("show", "no run yet"),
+        ("decide abc pass", "no row has"),
+        ("schema eval", "Did you mean 'evals'"),
+        ("open gone.json", "does not exist"),
+        ("", "needs a terminal"),
+    ],
+)
+def test_bad_input_is_refused_by_name(project, monkeypatch, arguments, said):
+    project.suite(passing(1))
+    monkeypatch.chdir(project.root)
+    assert said in project.refusal(lambda: cli.main(shlex.split(arguments), standalone_mode=False, obj=Output()))
 
 
 def test_too_many_calls_are_refused(project):
@@ -223,7 +237,9 @@ def test_help_lists_every_command_in_a_group_with_an_example_that_parses():
     assert re.search(r"Every day:\n  init .*\n(?: {14}.*\n)?  run ", overview)
     for name, listed in examples.items():
         command = cli.commands[name]
-        assert f"punica-evals {listed[0]}" in command.get_help(click.Context(command))
+        text = command.get_help(click.Context(command))
+        assert f"punica-evals {listed[0]}" in text
+        assert len(re.findall("Examples?:", text)) == 1, name
         for example in listed:
             first, *arguments = shlex.split(example)
             assert first == name

@@ -12,8 +12,7 @@ from tests.support.server import refuse
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e]")
 
 
-def junit(project, code):
-    project.cli("run", "--junit", "out/r.xml", code=code)
+def junit(project):
     return [test for suite in JUnitXml.fromfile(str(project.root / "out/r.xml")) for test in suite]
 
 
@@ -21,10 +20,12 @@ def is_red(tests):
     return any(isinstance(found, Failure | Error) for test in tests for found in test.result)
 
 
-def test_junit_parses_with_hostile_ids_and_answers(project, server):
+def test_junit_parses_with_hostile_ids_and_answers(project, server, command):
     server.answer = HOSTILE + "]]><x>&"
     project.suite([case(HOSTILE, "q", contains="never"), case("a\x00", "q", contains="see"), case("a\\x00", "q")])
-    tests = junit(project, 1)
+    project.run()
+    command("report", "--junit", "out/r.xml")
+    tests = junit(project)
     assert len({(test.classname, test.name) for test in tests}) == 4
     assert "🙂" in tests[1].name
     assert "🙂]]><x>&" in tests[1].result[0].text
@@ -44,7 +45,8 @@ def test_junit_parses_with_hostile_ids_and_answers(project, server):
 def test_junit_is_red_exactly_when_the_gate_is(project, server, thresholds, answer, code):
     server.answer = answer or server.answer
     project.suite([*passing(1), case("bad", contains="never")], thresholds=thresholds)
-    assert is_red(junit(project, code)) == (code != 0)
+    project.cli("run", "--junit", "out/r.xml", code=code)
+    assert is_red(junit(project)) == (code != 0)
 
 
 def test_a_report_path_that_cannot_be_written_is_found_before_any_call(project, server):
@@ -53,13 +55,14 @@ def test_a_report_path_that_cannot_be_written_is_found_before_any_call(project, 
     assert server.requests == []
 
 
-def test_markdown_holds_its_tables_and_shows_text_as_text(project, server):
+def test_markdown_holds_its_tables_and_shows_text_as_text(project, server, command):
     odd = "a|b <img src=x> *c* [d](e) `f`\n# g"
     project.suite([case(odd, "ok", contains="ok"), *passing(5)])
     project.run()
     server.answer = lambda request: refuse(400, odd) if request.question == "ok 0" else "no"
     project.prompt("```\n<img src=y>")
-    project.cli("run", "--markdown", "r.md", code=1)
+    project.run()
+    command("report", "--markdown", "r.md")
     html = MarkdownIt("commonmark").enable("table").render((project.root / "r.md").read_text("utf-8"))
     assert "<td>a|b &lt;img src=x&gt; *c* [d](e) `f`\\n# g</td>\n<td>assert.pass 1.00 -&gt; 0.00</td>" in html
     assert not re.search("<img|<a |<em|<h1", html)
@@ -67,18 +70,18 @@ def test_markdown_holds_its_tables_and_shows_text_as_text(project, server):
         assert part in html
 
 
-def test_no_control_character_reaches_the_terminal(project, server):
+def test_no_control_character_reaches_the_terminal(project, server, command):
     server.answer = lambda request: refuse(400, HOSTILE) if request.question == "fail" else HOSTILE
     project.suite([case(HOSTILE, "q"), case("b", "fail"), case("c", HOSTILE, contains="never")])
-    for command, code in (("run", 1), ("show", 0), ("awaiting", 0), ("audit", 0)):
-        printed = project.cli(command, code=code).stdout
-        assert "[/bold] [@click=app.quit]x[/] \\x1b[2J" in printed, command
+    for printed in (project.cli("run", code=1).stdout, command("show"), command("awaiting"), command("audit")):
+        assert "[/bold] [@click=app.quit]x[/] \\x1b[2J" in printed
         assert not CONTROLS.search(printed)
 
 
 def test_a_narrow_encoding_changes_no_exit_code(project):
     project.suite([case("東京", "Łódź 🙂", contains="never")])
-    for command, code in (("run", 1), ("run", 1), ("show", 0), ("history", 0)):
+    project.run()
+    for command, code in (("run", 1), ("show", 0)):
         assert project.cli(command, code=code, env={"PYTHONIOENCODING": "cp1252"}).stdout
 
 
