@@ -10,7 +10,7 @@ from typing import Literal
 
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.jsontext import canonical, digest
-from punica_evals_tui.datatypes.traces import ToolCall
+from punica_evals_tui.datatypes.messages import ToolCall
 
 Ruling = Literal["pass", "fail"]
 

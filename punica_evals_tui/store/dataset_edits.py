@@ -233,7 +233,7 @@ class _Draft:
     def replace(self, case_id: str, line: bytes) -> None:
         if not _is_readable(line):
             message = "with this the line would pass the limits on length or nesting"
-            raise self.refusal(case_id, message, "Give the case an `expect` instead.")
+            raise self.refusal(case_id, message, "Shorten the case, or check it with an `expect`.")
         number = self._number(case_id)
         before = self.changes[case_id].before if case_id in self.changes else self.line(case_id)
         self.changes[case_id] = LineChange(case_id, number, before, line)
@@ -264,7 +264,7 @@ class _Draft:
         if any(change.before is None or change.after is None for change in self.changes.values()):
             return parse_dataset(current.file, data)
         cases = current.cases | {case_id: self.case(case_id) for case_id in self.changes}
-        return Dataset(current.file, cases, current.warnings, data)
+        return Dataset(current.file, cases, data)
 
 
 def _write(dataset: Dataset, change: Callable[[_Draft], None], runs: Path) -> Edit:
@@ -278,7 +278,7 @@ def _write(dataset: Dataset, change: Callable[[_Draft], None], runs: Path) -> Ed
             if draft.changes:
                 require_replaceable(file)
             if not draft.changes or write_atomically(file.path, written.data, only_if=draft.current.data):
-                dataset.cases, dataset.warnings, dataset.data = written.cases, written.warnings, written.data
+                dataset.cases, dataset.data = written.cases, written.data
                 return Edit(tuple(draft.changes.values()), draft.added_line_end)
     raise bad("the file keeps changing", "Nothing was changed. Try again in a moment.", file.at())
 

@@ -3,7 +3,7 @@
 import re
 import sys
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 from punica_evals_tui.datatypes import jsontext, limits
@@ -43,7 +43,6 @@ class Dataset:
 
     file: File
     cases: dict[str, Case]
-    warnings: list[str] = field(default_factory=list)
     # The bytes that `cases` stands for, so that an unchanged file isn't parsed again.
     data: bytes = b""
     takes_decisions: bool = True

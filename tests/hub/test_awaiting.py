@@ -12,13 +12,7 @@ def test_a_decision_is_one_changed_line_and_holds_for_that_answer(project, serve
     project.run()
     project.commit()
     (row,) = project.json("awaiting")
-    assert (row["kind"], row["suite"], row["caseId"], row["output"], row["count"]) == (
-        "answer",
-        "s",
-        "open",
-        "hello",
-        3,
-    )
+    assert row.items() >= {"kind": "answer", "suite": "s", "caseId": "open", "output": "hello", "count": 3}.items()
     assert "PASS" in project.cli("decide", row["id"], "pass", "--note", "fine").stdout
 
     old, new = [text[1:] for text in project.git("diff", "-U0").splitlines() if text[:2] in ("-{", "+{")]
@@ -26,7 +20,8 @@ def test_a_decision_is_one_changed_line_and_holds_for_that_answer(project, serve
     (decision,) = json.loads(new)["decisions"]
     assert list(decision) == ["output", "inputHash", "verdict", "note", "by", "at"]
     assert (decision["note"], decision["by"]) == ("fine", "test")
-    assert (project.json("awaiting"), project.run().counts.awaiting) == ([], 0)
+    assert project.results().rows() == []
+    assert project.run().counts.awaiting == 0
     server.answer = "ok, another"
     assert project.run().counts.awaiting == 1
 
@@ -42,7 +37,7 @@ def test_a_changed_input_asks_again_unless_the_decision_has_no_hash(project, ser
 def test_a_rejection_fails_the_gate_at_once_and_in_later_runs(project, server):
     project.suite([*passing(1), case("first"), case("open")])
     assert project.run().passed
-    said = project.cli("decide", project.json("awaiting")[1]["id"], "fail").stdout
+    said = project.cli("decide", project.results().rows()[1].id, "fail").stdout
     assert "FAIL s: a person rejected 1 answer" in said
     assert (project.json("history")[0]["pass"], len(server.requests)) == (False, 3)
     result = project.run()
@@ -88,16 +83,18 @@ def test_a_lone_surrogate_is_stored_shown_judged_and_decided(project, server):
     project.cli("run")
     assert "half \\ud83d" in project.cli("show").stdout
     project.cli("decide", project.json("awaiting")[0]["id"], "pass")
-    assert (project.run().counts.decided, project.run().counts.judged) == (1, 1)
+    counts = project.run().counts
+    assert counts.decided == 1
+    assert counts.judged == 1
 
 
 def test_a_read_only_dataset_keeps_its_row_in_the_list(project):
     project.suite([case("a")])
     project.run()
     project.dataset.chmod(0o444)
-    (row,) = project.json("awaiting")
-    assert "read-only" in project.cli("decide", row["id"], "pass", code=2).stderr
-    assert project.json("awaiting") == [row]
+    (row,) = project.results().rows()
+    assert "read-only" in project.cli("decide", row.id, "pass", code=2).stderr
+    assert [each.id for each in project.results().rows()] == [row.id]
 
 
 def test_agreement_counts_each_decided_answer_once(project):

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from punica_evals_tui.datatypes.cases import Decision, Note
@@ -70,6 +70,7 @@ def awkward_lines(draw):
     return draw(space) + draw(objects(draw(st.permutations(pairs)))) + draw(space)
 
 
+@settings(max_examples=100)
 @given(
     awkward_lines(),
     texts,
@@ -196,6 +197,7 @@ WRITES = {
 }
 
 
+@settings(max_examples=100)
 @given(
     awkward_lines(),
     st.lists(st.sampled_from(list(WRITES)), max_size=6),
