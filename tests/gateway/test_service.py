@@ -408,3 +408,11 @@ def test_a_reply_that_is_not_what_it_says_is_a_failed_call(project, service, dec
     declare([case("a", excludes="cannot help")])
     result = project.run()
     assert said in result.reason if said else result.passed
+
+
+@pytest.mark.parametrize(("headers", "sent"), [({}, "text/event-stream, */*;q=0.5"), ({"accept": "a/b"}, "a/b")])
+def test_a_stream_is_asked_for(project, service, declare, headers, sent):
+    service.answer = events(b"data: ok\n\n")
+    declare(passing(1), stream={"text": "."}, headers=headers)
+    assert project.run().passed
+    assert service.received[0].headers["accept"] == sent

@@ -197,6 +197,8 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
         # A header's templates are filled for each request. Here they are left out.
         written = {name: _TEMPLATE_PART.sub("", text) for name, text in config.headers.items()}
         headers = filled_headers(written, self.environment, owner, self.place)
+        if self.streams and "accept" not in map(str.lower, headers):
+            headers["Accept"] = f"{_EVENT_STREAM}, */*;q=0.5"  # some services stream only when they are asked to
         return self._with_variables(_TEMPLATE_PART.sub("", source) or config.url), headers
 
     def _variables(self, payload: Json, params: Json, session_id: str) -> JsonObject:
