@@ -129,6 +129,9 @@ async def support(root):
     async with panel(root, (80, 24)) as camera:
         await camera.shoot("empty")
         await camera.press("5", "1")
+        evals = root / EVALS
+        evals.write_text(evals.read_text("utf-8").replace("min: 0.6", "min: 0.8"), "utf-8")
+        await camera.pilot.pause(2)
         await camera.pilot.press("r")
         await camera.until_answered(6)
         await camera.shoot("running")
@@ -139,7 +142,6 @@ async def support(root):
         await camera.press("a", "y")
         await camera.shoot("triage", (120, 26))
 
-        evals = root / EVALS
         evals.write_text(evals.read_text("utf-8").replace("    samples: 3\n", f"    samples: 3\n{VARIANTS}"), "utf-8")
         await camera.until(lambda: camera.app.suite("support").config.variants)
         await camera.pilot.resize_terminal(80, 24)

@@ -91,18 +91,18 @@ def _attempt(runs: Runs, order: Order, control: Control) -> Ended:
 
 
 async def carry_out(runs: Runs, order: Order, control: Control) -> Ended:
-    if order.action == "resume":
-        return Ended(await runs.resume(order.run_id, order.options, control))
     if order.action == "probe":
         return Ended(await probe(Workbench(), order.sources, control=control, approve=order.options.approve))
     if order.action == "agreement":
         (earlier,) = Workbench().states(order.run_id, order.sources[0])
         return Ended(ChecksCompared(*await agreement_against(runs, earlier, order.options, control)))
     if not order.agreed:
-        count_calls = {"rescore": _forecast_of_rescore, "blame": _forecast_of_blame}.get(order.action, _forecast)
-        forecast = await count_calls(runs, order)
+        others = {"resume": _forecast_of_resume, "rescore": _forecast_of_rescore, "blame": _forecast_of_blame}
+        forecast = await others.get(order.action, _forecast)(runs, order)
         if order.action == "check" or (forecast and forecast.is_costly):
             return Ended(forecast=forecast)
+    if order.action == "resume":
+        return Ended(await runs.resume(order.run_id, order.options, control))
     if order.action == "blame":
         return Ended(await runs.blame(order.sources[0], BlameOptions(approve=order.options.approve), control))
     if order.action == "rescore":
@@ -121,6 +121,22 @@ async def _forecast(runs: Runs, order: Order) -> Forecast:
         remote_calls=sum(estimate.model_calls for estimate in estimates if not estimate.local),
         cost_usd=sum(costs) if costs else None,
     )
+
+
+async def _forecast_of_resume(runs: Runs, order: Order) -> Forecast | None:
+    """The whole run's, cut to the share that is still to do. None where it can't be counted; `resume` says why."""
+    with suppress(BadInput):
+        states = Workbench().states(order.run_id)
+        if not states:
+            return None
+        header = states[0].header
+        whole = await _forecast(runs, Order("check", [suite.source for suite in header.suites], header.options))
+        made = sum(part.counts.calls for state in states for part in (state.figures, *state.figures.variants))
+        left = max(whole.calls - made, 0)
+        share = left / max(whole.calls, 1)
+        cost = None if whole.cost_usd is None else whole.cost_usd * share
+        return Forecast(whole.cases, left, 0, round(whole.check_calls * share), round(whole.remote_calls * share), cost)
+    return None
 
 
 async def _forecast_of_rescore(runs: Runs, order: Order) -> Forecast | None:

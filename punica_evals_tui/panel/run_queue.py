@@ -75,7 +75,9 @@ class RunQueue:
             queued.order.given.update(given)
         else:
             options = RunOptions(approve=(first.capability,) if grant == "run" else ())
-            self.add(Job(Order("resume", [], options, first.run_id, given), [first.suite], run_id=first.run_id))
+            self.add(
+                Job(Order("resume", [], options, first.run_id, given, agreed=True), [first.suite], run_id=first.run_id)
+            )
 
     def take(self, report: Event | Ended) -> Job | None:
         """Follows one report of the process. Returns the job that it ended, if any."""

@@ -182,6 +182,18 @@ async def test_a_run_of_more_than_a_dollar_shows_its_cost_and_asks_first(project
     assert len(server.requests) == 5
 
 
+async def test_a_resume_asks_where_the_rest_of_the_run_is_costly(project, server):
+    project.profile(price={"input": 50_000, "output": 50_000}, concurrency=1)
+    project.suite(passing(6))
+    await run_async(root=project.root)
+    await run_async(root=project.root, max_cost=1)
+    made = len(server.requests)
+    async with panel_on(project, (80, 24)) as panel:
+        await panel.run("s")
+        await panel.shows(f"{12 - made} calls, about $", "Make them?")
+    assert len(server.requests) == made
+
+
 async def test_many_calls_are_made_unasked_only_where_the_model_is_local(project, server):
     project.suite(passing(3), samples=67)
     order, runs = Order("run", ["s"]), Runs(Workbench(project.root))

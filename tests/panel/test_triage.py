@@ -113,6 +113,16 @@ async def test_tags_are_offered_taken_off_and_undone_and_a_case_is_deleted(undec
     assert undecided.dataset.read_bytes() == original
 
 
+async def test_a_case_that_was_edited_after_it_was_shown_is_not_deleted(undecided):
+    async with panel_on(undecided) as panel:
+        await panel.press("j", "D")
+        undecided.dataset.write_text(edited := undecided.dataset.read_text().replace('"input": "a"', '"input": "new"'))
+        await panel.until(lambda: panel.app.suite("s").dataset.cases["a"].input == "new")
+        await panel.press("y")
+        assert "Nothing was deleted" in panel.message
+    assert undecided.dataset.read_text() == edited
+
+
 async def test_an_undo_that_would_lose_an_edit_is_refused_and_can_be_skipped(undecided):
     async with panel_on(undecided) as panel:
         await panel.press("a", "y", "G", "n")

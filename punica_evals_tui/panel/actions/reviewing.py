@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from punica_evals_tui.datatypes.cases import Ruling
+from punica_evals_tui.datatypes.cases import Case, Ruling
 from punica_evals_tui.datatypes.errors import bad, count, some
 from punica_evals_tui.datatypes.json_values import JsonObject
 from punica_evals_tui.datatypes.runs import Grant
@@ -227,9 +227,12 @@ class Reviewing(Keys):
         if case := self.inspection.written_case(self.case_id or ""):
             with_it = f", with its {count(len(case.decisions), 'decision')}" if case.decisions else ""
             about = lines(line(question_line(case)), Text(f"Its line leaves the dataset{with_it}. u undoes.", "dim"))
-            delete = partial(self._delete, self.inspection.suite_id, case.id)
+            delete = partial(self._delete, self.inspection.suite_id, case)
             self.panel.open(Confirm(f"Delete {shorten(case.id, 40)}?", about, "deletes it", delete))
 
-    def _delete(self, suite_id: str, case_id: str) -> None:
-        self.panel.results.delete_case(suite_id, case_id)
-        self._wrote(f"deleted {case_id}", "red", reloads=True)
+    def _delete(self, suite_id: str, shown: Case) -> None:
+        now = self.panel.results.suite(suite_id).dataset.cases.get(shown.id)
+        if now is None or (now.input, now.expect, now.decisions) != (shown.input, shown.expect, shown.decisions):
+            raise bad(f"Nothing was deleted, as {shown.id} has changed since it was shown")
+        self.panel.results.delete_case(suite_id, shown.id)
+        self._wrote(f"deleted {shown.id}", "red", reloads=True)

@@ -68,6 +68,7 @@ class History(Dialog):
 
     def _grid(self, width: int) -> Grid:
         grid = Grid(["", "Verdict", "Score", "Age", "Commit", "Run"], list(map(self._row, self._results)))
+        grid = grid if any(result.commit for result in self._results) else grid.without("Commit")
         room = max(width - grid.width - 6, _NARROWEST_CHANGES)
         changes = changes_between(self.panel.results.bench, self._results)
         changed = (
