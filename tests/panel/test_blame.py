@@ -29,7 +29,7 @@ async def test_the_guilty_line_is_found_reverted_and_its_cases_pass_in_four_keys
     spoilt = GOOD.replace(b"pears\r\n", b"") + b"Be kind.\r\n"
     prompt = await spoil(project, server, spoilt)
     async with panel_on(project, size) as panel:
-        await panel.shows("B finds the change")
+        await panel.shows("B finds what broke")
         await panel.run("B")
         await panel.shows("broke 3 cases", "- pears", "+ Be kind.")
         await panel.press("X", "enter")

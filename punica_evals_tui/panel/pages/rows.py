@@ -112,7 +112,7 @@ class CaseRows:
             cases = CaseList(cases.later)
         cause = self._where.value_of(Field.CAUSE)
         if cases and (reason := (cause and reason_for(cases.state, case_id, cause)) or cases.reason(case_id)):
-            return line(reason, "red")
+            return line(reason)
         case = self._inspection.case(case_id)
         return Text(question_line(case) if case else "", "dim")
 

@@ -24,6 +24,7 @@ from punica_evals_tui.display.metrics import (
 from punica_evals_tui.display.reports import terminal
 from punica_evals_tui.display.tables import Cell, Grid, table
 from punica_evals_tui.display.text import fitted, line, lines, plain, shorten
+from punica_evals_tui.operations.filters import Filter
 from punica_evals_tui.operations.suite_state import SuiteState
 from punica_evals_tui.panel.inspection import Inspection
 from punica_evals_tui.panel.pages import runs
@@ -96,7 +97,7 @@ class SuitePage:
         if worse := findings.worse_baseline_note(result, "h, then b on that run"):
             return plain(worse, "yellow")
         step = "" if then == state.header.id else "b makes this run the baseline"
-        step = "B finds the change that broke it" if findings.blame_advice(result) else step
+        step = "B finds what broke the cases" if findings.blame_advice(result) else step
         # A second sentence would name the command, where we name the key.
         said = findings.baseline_state(result).partition(". ")[0].removesuffix(".")
         return plain(f"{said}. ", "dim") + hint(step)
@@ -225,7 +226,7 @@ class SuitePage:
         if not (cases and (ids := list(cases.regressed))):
             return None
         shown = ids[: 6 if self._roomy else 3]
-        rows = CaseRows(self._inspection, shown)
+        rows = CaseRows(self._inspection, shown, Filter.parse("is:regressed"))
         title = label(f"{count(len(ids), 'case')} got worse") + "  " + hint("g lists them", "f tries them again")
         return stack(title, *(Text(" ") + rows.draw(case_id, self._width - 1) for case_id in shown))
 
