@@ -202,8 +202,8 @@ def _changes_of_one(name: str, old: Json, new: Json) -> list[Change]:
         old = object_or_empty(secrets.strike({name: old}))[name]
     if old == new:
         return []
-    if name == "imports" and old is None:
-        # A file that gains its first import has a new `code` too. Else its imports were just not looked at.
+    if name in ("imports", "python") and old is None:
+        # What gains a function, or its first import, has a new `code` too. Else this was just not written down.
         return []
     if name not in _BY_ENTRY or not (isinstance(old, dict | None) and isinstance(new, dict | None)):
         return [Change.of(name, old, new)]
