@@ -93,7 +93,7 @@ def _described(row: "Row | Approval", *, blind: bool) -> str:
     return "".join(f"[{mark}] " for mark in marks) + preview(row.output)
 
 
-@click.command(epilog="Example: punica-evals awaiting --for Ann --export ann.csv")
+@click.command()
 @click.option("--all", "decided", is_flag=True, help="Also list the answers that are decided.")
 @click.option("--for", "name", metavar="NAME", callback=_name, help="What NAME hasn't decided, with nobody's verdict.")
 @click.option("--export", type=click.Path(dir_okay=False), metavar="FILE.csv", help="Write them for a spreadsheet.")
@@ -129,7 +129,7 @@ def awaiting(output: Output, decided: bool, name: str | None, export: str | None
         output.print("Nothing has run yet. Start with `punica-evals run`.")
 
 
-@click.command(epilog='Example: punica-evals decide 3fa2 fail --note "invents a discount"')
+@click.command()
 @click.argument("row_id", metavar="ID", required=False)
 @click.argument("verdict", type=click.Choice(["pass", "fail"]), required=False)
 @click.option("--note", metavar="TEXT", help="Stored with the decision.")
@@ -187,7 +187,7 @@ def _decide_one(output: Output, row_id: str, verdict: "Ruling", note: str | None
     return ExitCode.PASSED
 
 
-@click.command(epilog="Example: punica-evals agreement support --against old-rubric")
+@click.command()
 @click.argument("suite", shell_complete=options.complete_suites)
 @click.option("--run", metavar="RUN", help="Default: the suite's last whole run.")
 @click.option("--against", metavar="RUN", help="Score every decided answer by today's checks and by that run's.")
