@@ -2,6 +2,7 @@
 
 import pytest
 
+import punica_evals_tui
 from tests.support.project import case
 
 
@@ -96,6 +97,18 @@ def test_an_unknown_parameter_is_refused_with_its_line_before_any_call(project, 
     assert "checks.py:1" in said
     assert "'answer'" in said
     assert server.requests == []
+
+
+def test_functions_of_one_name_stay_apart_from_each_other_and_from_our_own_check(project):
+    project.write("lenient/checks.py", "def label(output): return True")
+    project.write("strict/checks.py", "def label(output): return False")
+    project.suites(
+        project.entry("lenient", [case("a")], engines=[{"python": "lenient/checks.py:label"}]),
+        project.entry("strict", [case("a")], engines=[{"python": "strict/checks.py:label"}]),
+        project.entry("ours", [case("spam", label="ham"), case("ham", label="spam")], engines=["label"]),
+    )
+    passed = {suite.id: suite.verdicts["label"]["pass"] for suite in punica_evals_tui.run(root=project.root).suites}
+    assert passed == {"lenient": 1, "strict": 0, "ours": 0}
 
 
 def test_an_assert_that_cannot_fail_is_refused(project):
