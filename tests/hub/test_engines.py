@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -68,6 +69,19 @@ def test_an_engine_cannot_change_what_the_next_one_sees(project):
     project.engine("vandal", "p['expect'].clear()")
     project.suite([case("a", contains="never")], engines=["vandal", "assert"], samples=2)
     assert project.run().metrics["assert.pass"].mean == 0
+
+
+def test_another_function_of_the_same_file_is_a_change_where_the_baseline_names_the_earlier_one(project):
+    project.write("e.py", "def f(p): return {'pass': True}\ndef g(p): return {'pass': True}")
+    project.capability("evals.e.score", python="e.py:f")
+    project.suite([case("a")], engines=["e"])
+    project.run()
+    project.capability("evals.e.score", python="e.py:g")
+    assert [change.field for change in project.run(update_baseline=False).changes] == ["engines.e.python"]
+    baseline = json.loads(project.baseline.read_text())
+    del baseline["suites"]["s"]["engineSettings"]["e"]["python"]
+    project.baseline.write_text(json.dumps(baseline))
+    assert project.run().changes == []
 
 
 def test_an_engines_check_can_refuse_expectations_but_only_in_a_run(project, server):
