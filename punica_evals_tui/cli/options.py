@@ -56,7 +56,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and 
 suites = click.argument("suites", nargs=-1, metavar="[SUITE|FILE.json|builtin]...", shell_complete=complete_suites)
 run_id = click.argument("run", required=False)
 one_suite = click.option("--suite", metavar="ID", shell_complete=complete_suites, help="Only this suite.")
-approve = click.option("--approve", multiple=True, metavar="CAPABILITY", help="Approve its calls beforehand.")
+approve = click.option("--approve", multiple=True, metavar="ID", help="Approve the calls of this target or tool.")
 judge = click.option("--judge", is_flag=False, flag_value="", metavar="[MODEL]", help="Grade a JSON suite's rubrics.")
 label = click.option("--label", metavar="TEXT", help="A name for the run, which can stand for RUN.")
 concurrency = click.option("--concurrency", type=int, metavar="N", help="Target calls in flight at once.")

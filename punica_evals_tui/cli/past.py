@@ -10,7 +10,7 @@ from punica_evals_tui.datatypes.errors import count
 @click.command()
 @options.run_id
 @options.one_suite
-@click.option("--force", is_flag=True, help="Overwrite an unreadable or newer baseline; take a partial run.")
+@click.option("--force", is_flag=True, help="Take a trial or an outage; replace an unreadable or newer baseline.")
 @options.as_json
 @click.pass_obj
 def baseline(output: Output, run: str | None, suite: str | None, force: bool, as_json: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
-from punica_evals_tui.datatypes.errors import bad, suggest
+from punica_evals_tui.datatypes.errors import bad, nearest, suggest
 
 
 class Kind(StrEnum):
@@ -88,7 +88,7 @@ class Filter:
 
     @classmethod
     def parse(cls, text: str, *, typing: bool = False) -> "Filter":
-        """Raises BadInput for an unknown `is:` or a missing value.
+        """Raises BadInput for an unknown `is:`, a misspelt field or a missing value.
 
         While a person is `typing`, a half-typed term is completed where it can be, and else left out.
         """
@@ -100,6 +100,8 @@ class Filter:
                 if match[0] and not typing:
                     raise bad(f"the filter's {match[0]} has no value", 'Write it as in category:"customer service".')
             elif field is not Field.IS:
+                if match["bare"] and not (field or typing):
+                    _refuse_a_misspelt_field(value)
                 terms.append(Term(field, value))
             elif kind := _kind(value.lower(), typing):
                 terms.append(Term(field, kind))
@@ -127,6 +129,15 @@ class Filter:
             if term.field is Field.WORD
             else (term.field, term.value.casefold()) in own
             for term in self.conditions
+        )
+
+
+def _refuse_a_misspelt_field(word: str) -> None:
+    """As a word to look for, `tags:tone` would match nothing, which reads as "no such failure"."""
+    name, _, value = word.partition(":")
+    if value and (meant := nearest(name.lower(), filter(None, Field), 0.8)):
+        raise bad(
+            f"there is no filter '{name}:'", f"Did you mean '{meant}:'? To look for it as text, quote it."
         )
 
 

@@ -84,6 +84,12 @@ def test_a_half_typed_term_is_completed_only_while_typing():
         Filter.parse("tag:")
 
 
+def test_a_misspelt_field_is_refused_and_other_words_with_a_colon_are_looked_for():
+    with pytest.raises(BadInput, match="Did you mean 'tag:'"):
+        Filter.parse("tags:tone")
+    assert [term.field for term in Filter.parse('"tags:tone" http://shop 12:30 tags').terms] == [Field.WORD] * 4
+
+
 @pytest.mark.parametrize(
     ("first", "second"),
     [
