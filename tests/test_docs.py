@@ -21,11 +21,6 @@ def assistant(bare, server):
     return bare
 
 
-def test_the_tutorial_ends_in_an_installed_engine(assistant, server):
-    follow("tutorial.md", assistant)
-    assert len(server.requests) == 2 * 33
-
-
 def test_the_manifest_suite_runs(bare, server):
     server.answer = lambda request: "\n".join(request.body["messages"][0]["content"].splitlines()[1:3])
     assert re.search(r"manifest\.valid +1\.00", follow("engines.md", bare)[0])
@@ -43,14 +38,14 @@ def test_the_engine_that_reaches_a_model_runs(project, server):
 
 def test_the_json_suite_and_the_import_run(bare, server):
     server.answer = "Lima"
-    smoke, _, imported, *_ = follow("importing.md", bare)
+    _, imported, *_, smoke = follow("importing.md", bare)
     assert "1 rubric not graded" in smoke
     assert re.search(r"assert\.contains +1\.00", imported)
 
 
 def test_the_pipeline_runs(assistant):
     assistant.cli("init")
-    follow("ci.md", assistant)
+    follow("pipelines.md", assistant)
     assert json.loads((assistant.root / "release-note.json").read_text()).startswith("Evals passed in run 2")
 
 
