@@ -56,7 +56,7 @@ def _measured(
 @click.argument("first", metavar="A")
 @click.argument("second", metavar="B")
 @options.one_suite
-@click.option("--by", "engine", metavar="ENGINE", help="Also ask this engine which answers are better.")
+@click.option("--by", "engine", metavar="CHECK", help="Also ask this check, such as judge, which answers are better.")
 @options.approve
 @click.option("--markdown", type=click.Path(dir_okay=False), metavar="FILE", help="Write a Markdown report.")
 @options.html

@@ -81,8 +81,21 @@ def test_for_scores_of_0_and_1_it_is_scipys_binomial_test(fell, rose):
 
 def test_the_interval_of_a_difference_agrees_with_scipy():
     deltas = [-1.0] * 7 + [1.0] * 2 + [0.0] * 40
-    assert statistics.delta_interval(deltas, unit_range=True) == pytest.approx(t_interval([*deltas, -1, 1]))
+    low, high = t_interval([*deltas, -1, 1])
+    assert statistics.delta_interval(deltas, unit_range=True) == pytest.approx((low - 1 / 49, high))
     assert statistics.delta_interval(deltas, unit_range=False) == pytest.approx(t_interval(deltas))
+
+
+@pytest.mark.parametrize("cases", [30, 100, 200])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_it_holds_the_true_difference_also_where_cases_move_one_way_only(cases, sign):
+    moved = np.arange(cases + 1)
+    lows, highs = np.array(
+        [statistics.delta_interval([sign] * n + [0] * (cases - n), unit_range=True) for n in range(cases + 1)]
+    ).T
+    for share in np.arange(0.01, 1, 0.01):
+        holds = (lows <= sign * share) & (sign * share <= highs)
+        assert scipy_stats.binom.pmf(moved[holds], cases, share).sum() >= 0.94
 
 
 def test_holm_raises_the_bar_with_the_number_of_tests():

@@ -68,17 +68,24 @@ def _central_mass(angle: float, freedom: int) -> float:
 
 def interval(case_means: Sequence[float], *, unit_range: bool) -> tuple[float, float] | None:
     """95%, with cases as the unit. Two pseudo-cases keep it honest when every case passes."""
-    return _interval_within(case_means, 0.0, 1.0) if unit_range else _t_interval(case_means)
+    if not unit_range:
+        return _t_interval(case_means)
+    low, high = _t_interval([*case_means, 0.0, 1.0]) or (0.0, 1.0)
+    return max(low, 0.0), min(high, 1.0)
 
 
 def delta_interval(deltas: Sequence[float], *, unit_range: bool) -> tuple[float, float] | None:
     """95%, for the mean of paired differences. Two pseudo-pairs keep it honest when no pair differs."""
-    return _interval_within(deltas, -1.0, 1.0) if unit_range else _t_interval(deltas)
-
-
-def _interval_within(values: Sequence[float], lowest: float, highest: float) -> tuple[float, float]:
-    low, high = _t_interval([*values, lowest, highest]) or (lowest, highest)
-    return max(low, lowest), min(high, highest)
+    if not unit_range:
+        return _t_interval(deltas)
+    low, high = _t_interval([*deltas, -1.0, 1.0]) or (-1.0, 1.0)
+    # Where few cases differ, Student's t understates how far they may go. So its far end gets room for one more.
+    total, one_case = math.fsum(deltas), 1 / len(deltas)
+    if total < 0:
+        low -= one_case
+    elif total > 0:
+        high += one_case
+    return max(low, -1.0), min(high, 1.0)
 
 
 def _t_interval(values: Sequence[float]) -> tuple[float, float] | None:
