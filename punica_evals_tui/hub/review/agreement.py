@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case, Decision, Ruling, by_answer, person
 from punica_evals_tui.datatypes.json_values import Json
+from punica_evals_tui.datatypes.metrics import Direction
 from punica_evals_tui.datatypes.model import Record
-from punica_evals_tui.datatypes.results import Corrected, Direction, SuiteResult
+from punica_evals_tui.datatypes.results import Corrected, SuiteResult
 from punica_evals_tui.datatypes.rules import Rules
 from punica_evals_tui.datatypes.samples import Verdict
 from punica_evals_tui.hub.analysis import statistics
