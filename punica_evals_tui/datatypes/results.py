@@ -11,11 +11,7 @@ from pydantic import Field
 
 from punica_evals_tui.datatypes.errors import ExitCode
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
-from punica_evals_tui.datatypes.metrics import CategoryChange as CategoryChange
-from punica_evals_tui.datatypes.metrics import Direction as Direction
-from punica_evals_tui.datatypes.metrics import Figures, fields_of
-from punica_evals_tui.datatypes.metrics import Metric as Metric
-from punica_evals_tui.datatypes.metrics import ThresholdCheck as ThresholdCheck
+from punica_evals_tui.datatypes.metrics import CategoryChange, Direction, Figures, Metric, fields_of
 from punica_evals_tui.datatypes.model import Record
 from punica_evals_tui.datatypes.rules import Threshold as Threshold
 from punica_evals_tui.datatypes.samples import Spend

@@ -7,7 +7,7 @@ from punica_evals_tui.datatypes.probes import BREAKAGES, Breakage, ProbeResult, 
 from punica_evals_tui.display.tables import paragraphs, table
 from punica_evals_tui.display.text import line, lines, plain
 
-_MARKS = {True: ("caught", "green"), False: ("MISSED", "bold red"), None: ("unknown", "yellow")}
+_MARKS = {True: ("caught", "green"), False: ("would pass", "bold red"), None: ("unknown", "yellow")}
 
 
 def probe_text(result: ProbeResult) -> Text:

@@ -75,7 +75,7 @@ def test_lower_is_better_under_a_max(project, server):
 def test_no_regression_keeps_its_baseline_until_a_person_moves_it(project, server):
     project.suite(passing(12), thresholds={"assert.pass": {"min": 0, "noRegression": True}})
     breaks(server, 6)
-    assert "no baseline yet" in project.run().reason
+    assert "no baseline before this run" in project.run().reason
     kept = project.baseline.read_bytes()
     breaks(server, 12)
     assert ["worse than the baseline" in project.run().reason for _ in range(2)] == [True, True]

@@ -11,7 +11,7 @@ HALF = [*passing(1), case("bad", contains="never")]
     [
         (0.5, True, "50% of answers pass, and 50% must"),
         (0, True, "every threshold is met"),
-        (0.500001, False, "assert.pass 0.5 is below 0.500001"),
+        (0.500001, False, "50% of answers pass, and 50.0001% must (assert.pass)"),
         ({"max": 0}, False, "assert.pass 0.5 is above 0"),
     ],
 )
@@ -56,7 +56,12 @@ def test_an_engine_error_is_never_a_score(project):
         ([case("a") | {"skip": True}], {}, "x", "every case is skipped"),
         ([case("a")], {"thresholds": {"target.okRate": 1}}, "x", "no answer was scored, judged or decided"),
         ([case("a")], {"engines": []}, "x", "no answer was scored, judged or decided"),
-        ([case("a")], {"engines": [], "thresholds": {"target.okRate": 1}}, say(" "), "target.okRate 0 is below 1"),
+        (
+            [case("a")],
+            {"engines": [], "thresholds": {"target.okRate": 1}},
+            say(" "),
+            "0% of calls give an answer, and 100% must (target.okRate)",
+        ),
         ([*passing(1), case("a")], {"maxAwaiting": 0}, "ok", "maxAwaiting 0"),
     ],
 )

@@ -59,7 +59,7 @@ def test_no_action_is_on_a_retired_node(action, oldest):
 
 
 def test_the_probe_example_runs(bare):
-    assert "MISSED" in follow("gate.md", bare, "Probe")[-1]
+    assert "To catch refusal" in follow("gate.md", bare, "Probe")[-1]
 
 
 def test_the_page_on_variants_runs(bare, server, monkeypatch):

@@ -12,7 +12,7 @@ MIXED = [*passing(3), case("unsafe", contains="never") | {"category": "safety"}]
 def test_each_threshold_of_a_list_must_hold(project):
     project.suite(MIXED, thresholds={"assert.pass": [0.5, {"min": 1, "category": "safety"}]})
     result = project.run()
-    assert result.reason.startswith("0% of answers in safety pass, and 100% must (assert.pass in safety 0 is below 1)")
+    assert result.reason.startswith("0% of answers in safety pass, and 100% must (assert.pass in safety)")
     assert (result.metrics["assert.pass"].met, [check.met for check in result.metrics["assert.pass"].checks]) == (
         False,
         [False],

@@ -120,7 +120,7 @@ def test_a_wildcard_holds_beside_a_categorys_threshold(project):
     cases[0]["category"] = "big"
     for own in ({"min": 1, "category": "big"}, {"noRegression": True}):
         project.suite(cases, engines=["fields"], thresholds={"fields.*": 0.8, "fields.pass": 0, "fields.total": own})
-        assert "fields.total 0.2 is below 0.8" in project.run().reason
+        assert "20% of answers pass, and 80% must (fields.total)" in project.run().reason
 
 
 def guarding_safety(project, cases):

@@ -146,13 +146,12 @@ class _Gate:
         below = bound.min is not None and value < bound.min
         limit = (bound.min if below else bound.max) or 0
         shown = _beside(value, limit)
-        figures = f"{what} {shown} is {'below' if below else 'above'} {limit:.15g}"
         if not (below and bound.figure == "mean" and metric.pass_all and not metric.lower_is_better):
-            return figures
+            return f"{what} {shown} is {'below' if below else 'above'} {limit:.15g}"
         answers = "answers" if metric.engine else "calls"
         where = f" in {bound.category}" if bound.category else ""
         verb = "pass" if metric.engine else "give an answer"
-        return f"{_percent(float(shown))} of {answers}{where} {verb}, and {_percent(limit)} must ({figures})"
+        return f"{_percent(float(shown))} of {answers}{where} {verb}, and {_percent(limit)} must ({what})"
 
     def _regression(self, what: str, metric: Metric, check: ThresholdCheck) -> str | None:
         other, rule = self._compared_with, f"({what} has noRegression)"
@@ -363,7 +362,7 @@ class _Gate:
             return
         if not facts.baseline_run_id:
             if not facts.unguarded.without_baseline:
-                yield "there is no baseline yet, so noRegression had nothing to compare with"
+                yield "there was no baseline before this run, so nothing was compared"
         elif cases := max((metric.unpaired for metric, check in checks if check.threshold.no_regression), default=0):
             yield f"noRegression could not guard {count(cases, 'case')}, new or edited since {self._compared_with}"
 

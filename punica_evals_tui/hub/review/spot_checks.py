@@ -21,10 +21,4 @@ def draw(record: SuiteRecord) -> list[tuple[str, int]]:
 def warnings(record: SuiteRecord, verdicts: Mapping[str, Mapping[str, int]]) -> list[str]:
     if not _wanted(record) or any(said["pass"] or said["fail"] for said in verdicts.values()):
         return []
-    return ["spotChecks has no verdict to correct: no engine passed or failed an answer"]
-
-
-def corrected_rates(result, checked):  # OLD
-    from punica_evals_tui.hub.analysis import correction
-
-    return correction.corrected_rates(result.verdicts, list(checked))
+    return ["spotChecks has no verdict to correct: no check passed or failed an answer"]
