@@ -92,6 +92,7 @@ _EXPRESSION_BEFORE = re.compile(
       | (?:[≥≤≠]|\b[nxy]\ ?[<>]=?) \ ?                               # x > 7
       | (?:[\d)}π]|\b[a-z]) \ ? [+×·] \ ?                            # 3 + 7
       | (?:[\d)}π]|\b[nxy]) \ (?:[-*/x]|plus|minus|times|or) \          # 3 - 7, where 3-7 is a range
+      | (?:\bnot|n['’]t|\bnever) \                                    # "it is not 7"
       | \d[*:.] | (?:[)}π]|\b[xy]) [-/]                               # 3*7, 10:07, x/7
       | \d[万亿億千百] | \b(?:hundred|thousand|million)\ (?:and\ )?     # 1万7, 2 thousand 7
       | \b(?:sin|cos|tan|log|ln|exp|sqrt) (?:_\{?\w+\}?)? \ ? [({]? \ ?

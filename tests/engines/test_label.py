@@ -52,6 +52,7 @@ READINGS = [
     (["yes", "no"], None, ["No idea.", "I have no way to know", "Sorry, there is no data on that."]),
     (["yes", "no"], "no", ["It is no because it rained", "My answer is no"]),
     (LETTERS, None, ["B is a distractor.", "I'd avoid B", "B makes no sense", "B is the least likely.", "Maybe B"]),
+    (LETTERS, None, ["Possibly B", "Is it B"]),
     (LETTERS, "C", ["Answer: C; A is too slow.", "C is out of all the best"]),
     (MAIL, None, ["I doubt this is spam.", "There is no evidence that this mail is spam.", "Nothing suggests spam."]),
     (MAIL, None, ["It is impossible to say that this is spam", "I don't have enough information to call it spam."]),

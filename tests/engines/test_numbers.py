@@ -106,6 +106,7 @@ def test_a_number_is_read_as_a_person_reads_it(text):
         *(r"\boxed{\pm 7}", "+/- 7", r"7\pi", "7x", "3 + 7", "10 - 7", "2 * 7", "10 minus 7"),
         *(r"\frac{x}{7}", r"\frac{7}{x}", "x/7", r"\log 7", "7 + x", "7^n", "10:07", "1万7", "7 and a half", "3 or 7"),
         *("x > 7", r"\geq 7", r"\sqrt[3]{7}", r"\log_2 7", r"\binom{9}{7}", "1.2.7", "2 thousand 7", "7 below zero"),
+        *("It is not 7", "It isn't 7."),
     ],
 )
 def test_a_part_of_an_expression_is_not_read(text):

@@ -16,6 +16,7 @@ _NUMBER = re.compile(
 )
 # No number that a person reads is longer.
 _NUMBER_LENGTH = 40
+_SCALE = re.compile(r"(?:k|bn)\b")
 _SPARE_ZEROS = re.compile(r"[.,]00?")
 # "A hard question" and "I can't" open with a word, where "A is right" names a letter.
 _GOES_ON_AS_A_WORD = re.compile(r"['’][a-z]| (?!(?:is|was|because|and|or)\b)[a-z]")
@@ -57,11 +58,13 @@ def _occurrences(sought: str, text: str) -> Iterator[tuple[int, int]]:
 
 
 def _cuts_a_number(text: str, start: int, end: int) -> bool:
-    """18 is not in 180, 18.5, 1,018 or -18. It is in 18.00, as 1.5 is in 1.50."""
+    """18 is not in 180, 18.5, 1,018, 18k or -18. It is in 18.00, as 1.5 is in 1.50."""
     opens_with_digit, ends_with_digit = text[start].isdecimal(), text[end - 1].isdecimal()
     if not (opens_with_digit or ends_with_digit):
         return False
     if opens_with_digit and text[start - 1 : start].isdecimal():
+        return True
+    if ends_with_digit and _SCALE.match(text, end):
         return True
     for number in _NUMBER.finditer(text, max(0, start - _NUMBER_LENGTH), end + _NUMBER_LENGTH):
         if opens_with_digit and number.start() < start < number.end():

@@ -63,8 +63,13 @@ _DENIED_BEFORE = regex.compile(
     ) [ *_"'“(]*"""
 )
 # In the same clause before a label, these leave it open: "I wonder whether this is spam".
-_DOUBTS = {"whether", "if", "unsure", "unclear", "uncertain", "doubtful", "insufficient", "nothing", "maybe", "perhaps"}
-_DOUBT_IN_WORDS = regex.compile(r"\b(?:(?:i|we) (?:\w+ )?doubt|(?:impossible|difficult|hard|refuse|decline) to)\b")
+_DOUBTS = {
+    *("whether", "if", "unsure", "unclear", "uncertain", "doubtful", "insufficient", "nothing"),
+    *("maybe", "perhaps", "possibly"),
+}
+_DOUBT_IN_WORDS = regex.compile(
+    r"\b(?:(?:i|we) (?:\w+ )?doubt|(?:impossible|difficult|hard|refuse|decline) to|^(?:is|was) (?:this|that|it))\b"
+)
 # So do these, with a negation: "I'm not sure it's spam", "I can't help with spam".
 _DOUBTS_IF_NEGATED = {
     *("sure", "certain", "clear", "determine", "tell", "know", "decide", "confirm", "verify"),

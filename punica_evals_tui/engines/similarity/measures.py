@@ -16,6 +16,7 @@ _MINUS = r"(?<![\w)\]-])[-−](?=[$€£]?\.?\d)"
 _WORD = regex.compile(rf"(?:{_MINUS}[$€£]?)?[\p{{L}}\p{{N}}][\p{{L}}\p{{N}}\p{{M}}]*")
 _SIGN = re.compile(_MINUS)
 _DECIMAL_POINT = re.compile(r"(?<=\d)\.(?=\d)|(?<![\w.])\.(?=\d)|(?<=\d),(?=\d\d?(?![\d,]))")
+_FRACTION_BAR = re.compile(r"(?<=\d)/(?=\d)")
 _WIDE_PUNCTUATION = "、。，．：；！？（）「」『』《》〈〉【】・"
 _DROP_PUNCTUATION = str.maketrans(_WIDE_PUNCTUATION, " " * len(_WIDE_PUNCTUATION), string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
@@ -29,8 +30,10 @@ def _spaced(text: str) -> str:
 
 
 def _without_punctuation(text: str) -> str:
-    """A number keeps its sign and its point, as characters that SQuAD doesn't count as punctuation."""
-    return _DECIMAL_POINT.sub("·", _SIGN.sub("−", text)).translate(_DROP_PUNCTUATION)
+    """A number keeps its sign, point and fraction bar, as characters that SQuAD doesn't count as punctuation."""
+    text = _SIGN.sub("−", text)
+    text = _DECIMAL_POINT.sub("·", text)
+    return _FRACTION_BAR.sub("⁄", text).translate(_DROP_PUNCTUATION)
 
 
 def _squad_words(answer: str, reference: str) -> tuple[list[str], list[str]]:
