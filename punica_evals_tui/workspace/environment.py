@@ -35,6 +35,11 @@ def _real(name: str) -> str | None:
     return None if name in _applied else os.environ.get(name)
 
 
+def _in_utf8(value: str) -> str:
+    """The text that gives a process the file's own bytes, also where the locale is ASCII."""
+    return os.fsdecode(value.encode(errors="surrogateescape"))
+
+
 @dataclass
 class _Content:
     """What a `.env` holds."""
@@ -110,7 +115,7 @@ class Environment:
 
     def for_capabilities(self) -> dict[str, str]:
         """The whole environment of a process that runs the workspace's code."""
-        return real_environment() | self._content.supplied
+        return real_environment() | {name: _in_utf8(value) for name, value in self._content.supplied.items()}
 
     @contextmanager
     def applied(self) -> Iterator[None]:
@@ -126,7 +131,7 @@ class Environment:
             names = [name for name in wanted if _real(name) is None and name not in withheld]
             _applied.update(names)
             for name in names:
-                os.environ.setdefault(name, wanted[name])
+                os.environ.setdefault(name, _in_utf8(wanted[name]))
         try:
             yield
         finally:

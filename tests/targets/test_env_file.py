@@ -136,3 +136,11 @@ def test_a_value_in_single_quotes_is_as_typed(project):
     project.write(".env", "c=x\nPW='ab${c}d'\nexport OTHER = 'ab${c}d'\nFILLED=\"ab${c}d\"")
     environment = Environment(project.root)
     assert [environment.get(name) for name in ("PW", "OTHER", "FILLED")] == ["ab${c}d", "ab${c}d", "abxd"]
+
+
+def test_its_letters_reach_a_command_in_an_ascii_locale(project):
+    project.write(".env", "SHOP=café")
+    project.capability("sh", command=["sh", "-c", "echo $SHOP"])
+    project.suite([case("a", equals="café")], target="sh")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert project.json("run", env=ascii_only)["pass"]
