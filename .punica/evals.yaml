@@ -19,7 +19,7 @@ suites:
         The shop is closed on Sunday.
         The support email is help@example.com.
       temperature: 0.3
-      maxTokens: 64
+      maxTokens: 256
       # model: openai           # a profile of llm-profiles.yaml, or a model's name
 
     # Calls per case. Models vary from call to call; several samples show by how much.

@@ -137,6 +137,8 @@ def _target(workspace: Workspace, new: NewSuite) -> _Target:
     target = _python_target(workspace, new.python) if new.python is not None else _url_target(new.url or "")
     if new.output:
         target.keys["output"], target.notes = new.output, []
+    if new.url:
+        target.notes.insert(0, "Each case's input is posted as the request's JSON body.")
     return target
 
 
@@ -193,7 +195,7 @@ def _with_model(target: _Target, workspace: Workspace, model: str | None) -> _Ta
         target.profiles, called, model = [profile], f"{profile['model']} at Anthropic", str(profile["id"])
     elif not model and must_name_a_model(workspace):
         called = f"the model at {host_of(workspace.profiles.default.connection().base_url)}"
-        target.notes.append("If that server has several models, name one as `model:` in the suite's `target`.")
+        target.notes.append("Unless that server lists exactly one model, name one as the target's `model`.")
     else:
         found = workspace.profiles.resolve(model)
         server = "this machine" if found.provider == "local" else host_of(found.connection().base_url)
@@ -243,9 +245,7 @@ def _url_target(url: str) -> _Target:
             "this address holds a key, which would go into git", "Put it into .env, and write ${NAME} in its place."
         )
     name = Path(urlsplit(url).path).name or "service"
-    note = (
-        "Each case's input is the request's body. If the reply is an object, name its answer as the target's `output`."
-    )
+    note = "If the reply is an object, name its answer's field as the target's `output`."
     return _Target({"http": {"url": url}}, name, f"POST {url}", notes=[note])
 
 

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -50,6 +50,8 @@ class _Call(NamedTuple):
     parent: str
     scope: str
     tokens: tuple[int, int] | None
+    # Those that its answer asks for.
+    tool_calls: tuple[ToolCall, ...]
 
     def repeats(self, other: "_Call") -> bool:
         """Two libraries record one call as two spans, one inside the other."""
@@ -69,7 +71,7 @@ class _Outermost(NamedTuple):
 
 @dataclass(slots=True)
 class _Trace:
-    """What is kept of a trace while the file is read. Lists are kept as JSON text, which takes far less memory."""
+    """What is kept of a trace while the file is read. Long lists are kept as JSON, which takes far less memory."""
 
     line: int
     calls: tuple[_Call, ...] = ()
@@ -81,7 +83,8 @@ class _Trace:
     outermost: _Outermost | None = None
     # Each is a list in JSON.
     sources: tuple[str, ...] = ()
-    tool_calls: tuple[str, ...] = ()
+    # From the tools' own spans.
+    tool_calls: tuple[ToolCall, ...] = ()
     # The attributes that a flag names.
     named: tuple[tuple[str, Json], ...] = ()
 
@@ -108,7 +111,7 @@ class _Reader:
             if kind == "model":
                 _add_model_call(trace, span)
             elif kind == "tool":
-                _add_tool_call(trace, tool_call_of(attributes))
+                trace.tool_calls += (tool_call_of(attributes),)
             elif kind == "app" or not span.parent:
                 _add_app_span(trace, span)
         except UnknownShape as error:
@@ -193,10 +196,11 @@ def _conversation(trace: _Trace) -> list[Message]:
     if messages[-1].role == "assistant" and not messages[-1].tool_calls:
         messages.pop()
     shown = [call for message in messages for call in message.tool_calls]
-    for name, arguments, call_id, result in map(json.loads, trace.tool_calls):
-        if not any(call.name == name and (not call_id or call.id == call_id) for call in shown):
-            shown.append(ToolCall(name, arguments, call_id))
-            messages += [Message("assistant", (shown[-1],)), Message("tool", (ToolResult(call_id, result),))]
+    asking = _each_once((call for call in trace.calls if call.tool_calls), _asks_the_same)
+    for made in (*trace.tool_calls, *(made for call in asking for made in call.tool_calls)):
+        if not any(call.name == made.name and made.id in ("", call.id) for call in shown):
+            shown.append(ToolCall(made.name, made.arguments, made.id))
+            messages += [Message("assistant", (shown[-1],)), Message("tool", (ToolResult(made.id, made.result or ""),))]
     if answer:
         messages.append(Message.of("assistant", answer))
     return list(with_results(messages).messages)
@@ -212,14 +216,7 @@ def _earlier_turns(messages: list[Message]) -> list[Json]:
 def _reply(trace: _Trace, messages: list[Message]) -> JsonObject:
     reply: JsonObject = {"output": final_answer(messages), "messages": [message.to_chat() for message in messages]}
     reply["sources"] = [source for text in trace.sources for source in json.loads(text)]
-    counted: list[_Call] = []
-    around: list[_Call] = []
-    for call in sorted(trace.calls, key=lambda call: (call.start, -call.end)):
-        around = [other for other in around if other.end >= call.start]
-        if call.tokens and not any(call.repeats(other) for other in around):
-            counted.append(call)
-        if call.tokens:
-            around.append(call)
+    counted = _each_once((call for call in trace.calls if call.tokens), _Call.repeats)
     tokens = [call.tokens for call in counted if call.tokens]
     reply["usage"] = None
     if tokens:
@@ -230,25 +227,34 @@ def _reply(trace: _Trace, messages: list[Message]) -> JsonObject:
     return reply
 
 
+def _each_once(calls: Iterable[_Call], repeats: Callable[[_Call, _Call], bool]) -> Iterator[_Call]:
+    """Of the spans that record one call, the outermost."""
+    around: list[_Call] = []
+    for call in sorted(calls, key=lambda call: (call.start, -call.end)):
+        around = [other for other in around if other.end >= call.start]
+        if not any(repeats(call, other) for other in around):
+            yield call
+        around.append(call)
+
+
+def _asks_the_same(call: _Call, other: _Call) -> bool:
+    """Two libraries may give one tool call different ids."""
+    return call.repeats(other) and [made.name for made in call.tool_calls] == [made.name for made in other.tool_calls]
+
+
 def _add_model_call(trace: _Trace, span: Span) -> None:
-    attributes = span.attributes
-    call = _Call(span.start, span.end, span.id, span.parent, sys.intern(span.scope), tokens_of(attributes))
+    asked, answered = messages_of(span.attributes, "input"), messages_of(span.attributes, "output")[:1]
+    tool_calls = tuple(call for message in answered for call in message.tool_calls)
+    tokens = tokens_of(span.attributes)
+    call = _Call(span.start, span.end, span.id, span.parent, sys.intern(span.scope), tokens, tool_calls)
     if call in trace.calls:
         return  # the span was exported twice
     trace.calls += (call,)
-    asked, answered = messages_of(attributes, "input"), messages_of(attributes, "output")[:1]
     if (question := last_question(asked)) and span.start < trace.first_start:
         trace.first_start, trace.first_question = span.start, question
     if (asked or answered) and span.end > trace.last_end:
         trace.last_end = span.end
         trace.last_messages = jsontext.readable([message.to_chat() for message in (*asked, *answered)])
-    for message in answered:
-        for tool_call in message.tool_calls:
-            _add_tool_call(trace, tool_call)
-
-
-def _add_tool_call(trace: _Trace, call: ToolCall) -> None:
-    trace.tool_calls += (jsontext.dumps([call.name, call.arguments, call.id, call.result or ""]),)
 
 
 def _add_app_span(trace: _Trace, span: Span) -> None:

@@ -96,6 +96,18 @@ def test_the_apps_own_question_and_answer_win_over_its_prompts(project):
     assert "refund" in json.dumps(reply["messages"])
 
 
+@pytest.mark.parametrize(("second", "calls"), [((2, 3), 1), ((5, 6), 2)], ids=["inside the first", "after it"])
+def test_a_tool_call_with_two_ids_is_one_call_only_where_two_libraries_recorded_it(project, second, calls):
+    def refunding(call_id):
+        prefix = "llm.output_messages.0.message.tool_calls.0.tool_call."
+        return chat("Refund me.", "") | {f"{prefix}id": call_id, f"{prefix}function.name": "refund"}
+
+    parent = 1 if calls == 1 else None
+    spans = [span(1, 1, 1, 4, refunding("a")), span(1, 2, *second, refunding("b"), parent)]
+    (line,) = bring(project, jsonl(*spans, span(1, 3, 7, 8, chat("Refund me.", "Done."))), "t.jsonl")
+    assert json.dumps(line["recorded"]).count('"refund"') == calls
+
+
 def test_a_trace_with_no_content_is_counted_and_explained(project):
     hidden = span(2, 1, 1, 2, chat("__REDACTED__", "__REDACTED__"))
     assert "CAPTURE_MESSAGE_CONTENT=span_only" in refused(project, jsonl(hidden), "t.jsonl")
