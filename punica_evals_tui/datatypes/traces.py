@@ -14,9 +14,7 @@ from punica_evals_tui.datatypes.json_values import (
     without_nulls,
 )
 from punica_evals_tui.datatypes.jsontext import as_text
-from punica_evals_tui.datatypes.messages import Attachment, Text, attachments_in, opening_messages
-from punica_evals_tui.datatypes.messages import Message as Message
-from punica_evals_tui.datatypes.messages import ToolCall as ToolCall
+from punica_evals_tui.datatypes.messages import Attachment, Message, Text, ToolCall, attachments_in, opening_messages
 
 # Finish reasons of an answer that did not reach its end, each with how a report says so.
 CUT_SHORT = {"length": "cut off by the token limit", "maxSteps": "stopped at maxSteps"}

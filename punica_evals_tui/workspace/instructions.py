@@ -163,7 +163,7 @@ def _parse_json(text: str, file: File) -> Json:
     try:
         return jsontext.loads(text, unique_keys=True)
     except ValueError as error:
-        remedy = "Correct it. A template must stand inside a string."
+        remedy = "JSON has no comments, code fences or trailing commas, and a template must stand inside a string."
         raise bad(f"this is not valid JSON: {error}", remedy, file.at(getattr(error, "lineno", None))) from None
 
 

@@ -52,7 +52,8 @@ def test_two_profiles_on_one_server_slow_down_together_and_lose_nothing(project,
     assert (result.counts.answered, result.variants[0].metrics["target.okRate"].mean) == (40, 1)
     assert len(server.requests) < 170
     assert any(isinstance(event, Notice) and "limits the rate (429)" in event.text for event in events)
-    assert max(sample.trace.latency_ms for sample in project.samples()) < 1000
+    # Most of the run is waiting for the rate, which is no part of any latency.
+    assert max(sample.trace.latency_ms for sample in project.samples()) / 1000 < result.seconds / 2
 
 
 def simulate(accepts, seconds, demand=200):

@@ -29,7 +29,6 @@ from punica_evals_tui.gateway.endpoint import (
 from punica_evals_tui.gateway.footprint import Footprint
 from punica_evals_tui.gateway.installed import DISTRIBUTION, require_extra
 from punica_evals_tui.gateway.transports.declared import DeclaredEndpoint
-from punica_evals_tui.version import __version__
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -118,10 +117,11 @@ class Cluster:
             raise Unfinished(f"the scheduler at {self.address} {found}") from None
         # A function of the standard library, since a worker without our package can't run one of ours.
         versions = await self.client.run(importlib.metadata.version, DISTRIBUTION, on_error="return")
+        ours = importlib.metadata.version(DISTRIBUTION)
         for worker, version in versions.items():
-            if version != __version__:
+            if version != ours:
                 has = f"has version {version} of" if isinstance(version, str) else "lacks"
-                raise bad(f"the worker {worker} {has} Punica Evals", f"Install version {__version__} there.")
+                raise bad(f"the worker {worker} {has} Punica Evals", f"Install version {ours} there.")
         self._exits.callback(asyncio.ensure_future(self._watch()).cancel)
 
     async def _watch(self) -> None:
