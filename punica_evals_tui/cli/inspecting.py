@@ -142,6 +142,8 @@ def show(
         if not any(state.has_case(case_id) for state in states):
             output.warn(f"warning: run {states[0].header.id} has no case '{case_id}'")
     suites = _understanding(choice, stored_evidence(bench, states))
+    for result in (evidence.result for evidence, _ in suites if evidence.result.status != "completed"):
+        output.warn(f"warning: {result.id} has not finished, so answers are missing ({result.reason})")
     if groups:
         _print_groups(output, [cases for _, cases in suites], choice, as_json=as_json)
         return

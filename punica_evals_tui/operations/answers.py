@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from punica_evals_tui.datatypes.cases import Case
-from punica_evals_tui.datatypes.samples import Mark, Sample
+from punica_evals_tui.datatypes.samples import Mark, Sample, Verdict
 from punica_evals_tui.operations.suite_state import Row, SuiteState
 
 _WORST_FIRST: list[Mark] = ["fail", "error", "awaiting", "missing", "scored", "pass"]
@@ -64,10 +64,19 @@ def why_not_passed(state: SuiteState, sample: Sample) -> str:
         if verdict.error is not None:
             reasons.append(f"{engine} could not check it: {verdict.error}")
         elif verdict.outcome(state.setup.rules) is False:
-            reasons.append(verdict.reason or f"{engine} failed it")
+            reasons.append(verdict.reason or _outside_bounds(state, verdict) or f"{engine} failed it")
     if state.rulings(sample.case_id).get(sample.number) == "fail":
         reasons.append("a person rejected it")
     return "; ".join(reasons)
+
+
+def _outside_bounds(state: SuiteState, verdict: Verdict) -> str:
+    """For a check that gives scores and no reason."""
+    return "; ".join(
+        f"{name} is {score:.4g}, outside its threshold"
+        for name, score in verdict.scores.items()
+        if (bound := state.setup.rules.threshold_of(name)) and not bound.admits(score)
+    )
 
 
 def reason_for(state: SuiteState, case_id: str, cause: str) -> str:

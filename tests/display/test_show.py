@@ -130,3 +130,17 @@ def test_run_where_takes_every_filter_and_refuses_one_that_picks_nothing(failing
     assert trial["counts"]["cases"] == 1
     assert "orders a list" in project.refusal(lambda: project.run(where="by:assert.pass"))
     assert "nothing" in project.refusal(lambda: project.run(where="nothing"))
+
+
+def test_a_score_with_no_reason_names_its_threshold(project, command):
+    project.engine("tone", '{"scores": {"tone.warmth": 0.25}}')
+    project.suite([case("a")], engines=["tone"], thresholds={"tone.warmth": 0.5})
+    project.run()
+    assert "a: tone.warmth is 0.25, outside its threshold" in command("show", "--groups")
+
+
+def test_no_failure_in_an_unfinished_run_is_not_taken_for_none(project, server):
+    server.answer = refuse(401)
+    project.suite(passing(2))
+    project.run()
+    assert "s has not finished" in project.cli("show", "--groups", "--json").stderr
