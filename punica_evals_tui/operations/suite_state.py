@@ -111,8 +111,9 @@ class SuiteState:
 
     def judged(self, figures: SuiteFacts) -> SuiteResult:
         """The verdict on these figures, or on what `against` gave, as people's decisions have it now."""
-        people = {variant.id: self.of_variant(variant.id).review.peoples_part() for variant in figures.variants}
-        return verdict(figures, self.setup.rules, {None: self.review.peoples_part(), **people})
+        states: dict[str | None, SuiteState] = {None: self}
+        states |= {variant.id: self.of_variant(variant.id) for variant in figures.variants}
+        return verdict(figures, self.setup.rules, {name: state.review.peoples_part() for name, state in states.items()})
 
     @cached_property
     def case_ids(self) -> list[str]:

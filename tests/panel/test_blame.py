@@ -37,7 +37,7 @@ async def test_the_guilty_line_is_found_reverted_and_its_cases_pass_in_four_keys
         assert prompt.read_bytes() == spoilt
         await panel.press("y")
         assert prompt.read_bytes() == GOOD + b"Be kind.\r\n"
-        await panel.run("f")
+        await panel.run("R")
         await panel.shows("fixed 3, still failing 0")
         await panel.press("u")
     assert prompt.read_bytes() == spoilt

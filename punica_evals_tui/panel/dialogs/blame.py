@@ -8,15 +8,17 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from punica_evals_tui.datatypes.blame import Blame, BlamedChange
-from punica_evals_tui.datatypes.errors import bad, clip, count
+from punica_evals_tui.datatypes.errors import bad, count
 from punica_evals_tui.display.blame import change_lines
-from punica_evals_tui.display.text import line, lines, plain
+from punica_evals_tui.display.text import fitted, line, lines, plain
 from punica_evals_tui.operations.filters import Field, Term
 from punica_evals_tui.operations.undoing import FileEdit, write_all
 from punica_evals_tui.panel.dialogs.basic import Confirm, Dialog
 from punica_evals_tui.panel.keys import key
 from punica_evals_tui.panel.widgets.choices import Options
 from punica_evals_tui.panel.widgets.parts import Label
+
+_DIFF_WIDTH = 72
 
 
 class BlamedChanges(Dialog):
@@ -71,7 +73,11 @@ class BlamedChanges(Dialog):
     def open_cases(self) -> None:
         if not self._selected.broke:
             raise bad("No case is known to be broken by this change")
-        self._show(str(Term(Field.ID, ",".join(self._selected.broke))))
+        self._list_cases([self._selected])
+
+    def _list_cases(self, changes: list[BlamedChange]) -> None:
+        case_ids = dict.fromkeys(case_id for change in changes for case_id in change.broke)
+        self._show(str(Term(Field.ID, ",".join(case_ids))))
 
     @key("X", "Revert it")
     def ask_to_revert(self) -> None:
@@ -86,16 +92,16 @@ class BlamedChanges(Dialog):
     def _revert(self, change: BlamedChange, edit: FileEdit) -> None:
         write_all(self.panel.results.root, [edit])
         self.panel.wrote_files(f"reverted {change.field}", [edit], change)
-        if self._still_guilty():
-            self._list_changes()
+        if change.broke and not self._still_guilty():
+            self._list_cases(self._changes)
+            self.panel.tell("Reverted. These are the cases that broke: R tries them again. u undoes the edit.")
         else:
-            self.cancel()
-            self.panel.tell("Reverted. f tries the broken cases again, and u undoes the edit.")
+            self._list_changes()
 
 
 def _diff(edit: FileEdit) -> Text:
     before, after = (edit.file.decode(data or b"").splitlines() for data in (edit.before, edit.after))
     rows = list(difflib.unified_diff(before, after, n=1, lineterm=""))[3:]  # without the heading
     styles = {"-": "red", "+": "green"}
-    shown = (plain(row, styles[row[0]]) if row[0] in styles else line(clip(row, 72), "dim") for row in rows)
+    shown = (plain(row, styles[row[0]]) if row[0] in styles else fitted(line(row, "dim"), _DIFF_WIDTH) for row in rows)
     return lines(line(edit.file.name, "bold"), *shown)

@@ -126,7 +126,9 @@ def news(inspection: Inspection, width: int) -> Text | None:
     state = inspection.state
     is_past = inspection.run_id and not (state and state.live)
     later = None if is_past else later_run(inspection, width)
-    return later or (staleness(inspection.panel, state, "r tries this case") if state else None)
+    return later or (
+        staleness(inspection.panel, state, "r tries this case, and R all that are listed") if state else None
+    )
 
 
 def list_banner(inspection: Inspection, width: int) -> Text | None:
