@@ -200,7 +200,10 @@ def _conversation(trace: _Trace) -> list[Message]:
     for made in (*trace.tool_calls, *(made for call in asking for made in call.tool_calls)):
         if not any(call.name == made.name and made.id in ("", call.id) for call in shown):
             shown.append(ToolCall(made.name, made.arguments, made.id))
-            messages += [Message("assistant", (shown[-1],)), Message("tool", (ToolResult(made.id, made.result or ""),))]
+            messages += [
+                Message("assistant", (shown[-1],)),
+                Message("tool", (ToolResult(made.id, jsontext.as_text(made.result or "")),)),
+            ]
     if answer:
         messages.append(Message.of("assistant", answer))
     return list(with_results(messages).messages)
