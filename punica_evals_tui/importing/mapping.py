@@ -28,7 +28,9 @@ from punica_evals_tui.workspace.workspace import Workspace
 _FLAGS = {"true": True, "yes": True, "1": True, "x": True, "false": False, "no": False, "0": False}
 _PROMPTFOO_COLUMN = re.compile(r"__expected[0-9]*")
 # Keys of a dataset's line that a jsonl file may already have, where it is like ours in other ways too.
-_OWN_KEYS = ("turns", "tools", "toolResults", "tags", "reviewNotes", "decisions")
+_OWN_KEYS = ("turns", "tools", "toolResults")
+# A log may use these names for anything, so they count only beside an `expect`.
+_PEOPLES_KEYS = ("tags", "reviewNotes", "decisions")
 _REPLY = "the assistant's last message"
 
 
@@ -66,7 +68,10 @@ class _Mapper:
         self._assertions: list[str] = []
         if _PROMPTFOO_COLUMN.fullmatch(fields.expected or "") and request.expect_as in (None, "promptfoo"):
             self._assertions = [name for name in table.fields if name.startswith("__")]
-        self._own_keys = _OWN_KEYS if fields.input == ["input"] and not table.untyped else ()
+        self._own_keys: list[str] = []
+        if fields.input == ["input"] and not table.untyped:
+            ours = _OWN_KEYS + _PEOPLES_KEYS if "expect" in table.fields else _OWN_KEYS
+            self._own_keys = [key for key in ours if key in table.fields]
         self._skip = next((name for name in table.fields if simple(name) == "skip"), None)
         named = (fields.id, fields.expected, fields.category, fields.output)
         self._used = {*named, *fields.input, *fields.choices, *fields.kept, *self._assertions}
@@ -90,6 +95,8 @@ class _Mapper:
         # A field of which a nested part is used is named too, as its other parts stay out.
         if left_out := [name for name in self._table.fields if name not in self._used]:
             content.notes.append(f"left out: {some(left_out, 30)} (--keep-field NAME keeps one)")
+        if self._own_keys:
+            content.notes.append(f"as they are: {', '.join(self._own_keys)}")
         if self._fields.kept:
             content.notes.append(f"kept under 'source', and not sent: {some(self._fields.kept, 12)}")
         return content
@@ -115,11 +122,13 @@ class _Mapper:
         for line, row in self._table.rows:
             with collecting(problems):
                 draft = self._draft(line, row, len(drafts) + 1)
-                first = by_id.setdefault(id_text(draft.id), draft) if self._fields.output else draft
-                if first is draft:
-                    drafts.append(draft)
-                else:
+                first = by_id.setdefault(id_text(draft.id), draft)
+                if first is not draft and self._fields.output:
                     self._add_sample(first, draft)
+                elif first is not draft and self._request.append and first.rows == draft.rows:
+                    self._table.notes.append(f"left out line {line}, which repeats line {first.line}")
+                else:
+                    drafts.append(draft)
             if len(problems) >= MOST_PROBLEMS:
                 break
         if problems:

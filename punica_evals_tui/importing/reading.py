@@ -2,7 +2,7 @@
 
 import re
 
-from punica_evals_tui.datatypes import limits
+from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import bad, some
 from punica_evals_tui.datatypes.json_values import JsonObject, object_or_empty
 from punica_evals_tui.gateway import secrets
@@ -35,12 +35,13 @@ def read_content(workspace: Workspace, file: File, request: Request, suite_id: s
         return read_traces(file, request, to)
     text = file.read_text(limits.DATA_FILE_BYTES)
     is_document = suffix in _JSON and is_one_object(text)
-    if suffix in _YAML or (is_document and not request.rows and re.search(r'"(providers|targets)"\s*:\s*[\["]', text)):
+    keys = _keys_at_the_top(text) if is_document and not request.rows else set()
+    if suffix in _YAML or (keys & {"providers", "targets"} and keys & {"prompts", "tests", "redteam"}):
         from punica_evals_tui.importing.promptfoo.suite import read_config
 
         request.require_only("a promptfoo config", file, "skip_unsupported")
         return read_config(workspace, file, suite_id, request.skip_unsupported)
-    if is_document and not request.rows and re.search(r'"prompts"\s*:', text):
+    if "prompts" in keys:
         request.require_only("a JSON suite, which has fixed fields", file, "target", "output", "append")
         return _from_json_suite(workspace, file, request, suite_id, to)
     if request.skip_unsupported or (request.rows and suffix in _CSV):
@@ -53,6 +54,12 @@ def read_content(workspace: Workspace, file: File, request: Request, suite_id: s
     if request.skip_line:
         table.notes.append(f"left out any row that starts on line {some(map(str, request.skip_line), 12)}")
     return to_content(only_wanted_rows(table, request), request, to, workspace)
+
+
+def _keys_at_the_top(text: str) -> set[str]:
+    """A JSON suite may have comments, and then any key may be at the top."""
+    document = jsontext.json_or_text(text)
+    return set(document) if isinstance(document, dict) else set(re.findall(r'"(\w+)"\s*:', text))
 
 
 def _from_json_suite(workspace: Workspace, file: File, request: Request, suite_id: str, to: Destination) -> Content:

@@ -156,3 +156,9 @@ def test_a_question_that_differs_only_in_case_or_spacing_is_no_new_case(project)
     assert "left out in.csv:3: it asks the same as case '1'" in said
     say(project, "question\nIs it  OPEN?\nNew?\nNew?\n", append=True)
     assert [line["input"] for line in lines_of(project)[2:]] == ["New?"]
+
+
+@pytest.mark.parametrize(("others", "kept"), [({}, False), ({"expect": {"contains": "Lima"}}, True)])
+def test_tags_are_copied_from_a_dataset_of_ours_and_not_from_a_log(project, others, kept):
+    (line,) = bring(project, jsonl({"input": "Peru?", "tags": ["ada@example.com"]} | others), "in.jsonl")
+    assert ("tags" in line) == kept

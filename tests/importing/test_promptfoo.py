@@ -173,7 +173,7 @@ def test_a_grader_that_fails_gives_no_score(bare, body):
 
 def test_assertions_at_the_top_of_a_config_are_not_dropped(project):
     text = config([checking()], **{"assert": [{"type": "contains", "value": "lock"}]})
-    assert "belongs under `defaultTest`" in refused(project, text, NAME)
+    assert "promptfoo ignores `assert` here" in refused(project, text, NAME)
 
 
 def test_a_setting_that_we_could_not_read_back_writes_nothing(project):
@@ -197,9 +197,10 @@ def test_new_profiles_leave_the_default_as_it_was(bare):
         (checking(options={"transformVars": "vars"}), "`transformVars` has no counterpart"),
         (checking(options={"max_tokens": 5}), "`max_tokens` has no counterpart"),
         (checking({"type": "contains", "value": "{{ text | truncate(3) }}"}), "No filter named 'truncate'"),
+        ({"vars": {"text": "a"}, "expected": "b"}, "checks go under a test's `assert`"),
         ({"vars": {"text": "a"}, "asserts": []}, "probably means `assert`"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_cannot_be_carried_over_is_refused_or_skips_its_case(project, test, said):
     project.suite([case("a")])

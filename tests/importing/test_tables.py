@@ -174,3 +174,9 @@ def test_any_csv_gives_lines_or_a_located_error(tmp_path, body):
         assert to_content(table, Request(), Destination(), Workspace(tmp_path)).lines
     except BadInput as error:
         assert all(problem.place.file == "in.csv" for problem in error.problems)
+
+
+@pytest.mark.parametrize("key", ["prompts", "providers", "targets"])
+def test_a_rows_field_never_makes_the_file_a_suite_or_a_config(project, key):
+    text = json.dumps({"examples": [{"input": "Peru?", key: ["x"]}]})
+    assert bring(project, text, "in.json") == [{"id": 1, "input": "Peru?"}]

@@ -144,3 +144,10 @@ def test_a_json_suites_rubrics_are_graded_once_imported(project, server):
         server.answer = lambda request, graded=graded: "Hi." if request.question == "Hello" else graded
         result = project.run("new")
         assert result.passed == verdict, result.reason
+
+
+@pytest.mark.parametrize("header", ["id", "other"])
+def test_append_takes_a_repeated_row_once(project, header):
+    bring(project, f"{header},question,answer\n1,Peru?,Lima\n")
+    more = f"{header},question,answer\n" + "2,Ecuador?,Quito\n" * 2
+    assert [line["input"] for line in bring(project, more, append=True)] == ["Peru?", "Ecuador?"]

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +23,7 @@ FILE = "file://"
 JAVASCRIPT = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts")
 # promptfoo fills these while it runs.
 _RUN_TIME_VARIABLES = {"env", "_conversation"}
+_NAME_OF_A_CHECK = re.compile(r"(?i)_*(assert(ion)?s?|expect(ed)?)")
 
 
 class Unsupported(Exception):
@@ -115,13 +116,15 @@ class Project:
         except Unsupported as error:
             self.unsupported.append(error.problem)
 
-    def only_keys(self, node: Node, read: Iterable[str], refused: Iterable[str] = ()) -> None:
+    def only_keys(self, node: Node, read: Collection[str], refused: Collection[str] = ()) -> None:
         """Any other key is named in the summary. One that nearly is a key of `read` would lose a check."""
         for key in sorted(set(node.keys) - set(read)):
             if key in refused:
                 raise node[key].unsupported(f"`{key}` has no counterpart here")
             if (meant := nearest(key, read, 0.85)) and meant not in node.keys:
                 raise node[key].unsupported(f"promptfoo ignores `{key}`, which probably means `{meant}`")
+            if _NAME_OF_A_CHECK.fullmatch(key) and ("assert" not in read or "assert" not in node.keys):
+                raise node[key].unsupported(f"promptfoo ignores `{key}` here; checks go under a test's `assert`")
             if key not in self.unused_keys:
                 self.unused_keys.append(key)
 

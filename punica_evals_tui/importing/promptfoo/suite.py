@@ -31,15 +31,12 @@ _REFUSED_KEYS = ("extensions", "nunjucksFilters")
 def read_config(workspace: Workspace, file: File, suite_id: str, skip_unsupported: bool) -> Content:
     project = Project(workspace.root, file.path.parent)
     config = project.read(file)
-    if not {"providers", "targets", "prompts"} & set(config.keys):
+    if not {"providers", "targets", "prompts"} & {key.lower() for key in config.keys}:
         raise bad("this is no promptfoo config, as it has no `providers`", "Save a table as CSV or jsonl.", file.at())
     with project.noting_unsupported():
         project.only_keys(config, (*_KEYS, *_QUIET_KEYS), _REFUSED_KEYS)
         project.only_keys(config["evaluateOptions"], ["repeat"])
         project.only_keys(config["commandLineOptions"], ["repeat"], _REFUSED_FLAGS)
-    for key in sorted({"assert", "assertions"} & set(config.keys)):
-        message = f"promptfoo ignores `{key}` at the top of a config; it belongs under `defaultTest`, as `assert`"
-        project.unsupported.append(Problem(message, "", config[key].place))
     providers = Providers(project, workspace, config["env"].mapping())
     _note_variables(config["env"], project)
     asked = list(_read_providers(config, project, providers))
