@@ -155,14 +155,17 @@ class CaseList:
     @cached_property
     def worst_first(self) -> list[str]:
         """Regressed cases, those on which variants differ, then by how many samples failed or await a person."""
+        ordered = self._by_badness(self.state.case_ids)
+        return list(dict.fromkeys([*self.regressed, *ordered, *(self.later.case_ids if self.later else ())]))
+
+    def _by_badness(self, case_ids: Iterable[str]) -> list[str]:
         counts, disputed = self.state.mark_counts(), self.disputed
 
         def badness(case_id: str) -> tuple[float, int, int]:
             counted = counts.get(case_id, _NO_SAMPLES)
             return disputed.get(case_id, 0), counted.bad, counted.awaiting
 
-        ordered = sorted(self.state.case_ids, key=badness, reverse=True)
-        return list(dict.fromkeys([*self.regressed, *ordered, *(self.later.case_ids if self.later else ())]))
+        return sorted(case_ids, key=badness, reverse=True)
 
     def chosen_by(self, where: Filter) -> "CaseList":
         """The list of the variant that the filter names, else this one."""
@@ -197,7 +200,8 @@ class CaseList:
         found = self._of_kind(Kind.FAILED)
         if among is not None:
             found.intersection_update(among)
-        return [case_id for case_id in self.worst_first if case_id in found] if found else []
+        ordered = self._by_badness(case_id for case_id in self.state.case_ids if case_id in found)
+        return [case_id for case_id in dict.fromkeys([*self.regressed, *ordered]) if case_id in found]
 
     def matching(self, where: Filter) -> set[str]:
         """The cases for which each term holds, in this run or in the later one. Raises BadInput."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from punica_evals_tui.datatypes.errors import BadInput, bad
@@ -14,6 +15,7 @@ from punica_evals_tui.hub.changes import Fingerprint, diff
 from punica_evals_tui.hub.stored_facts import StoredFacts, set_baselines
 from punica_evals_tui.operations import Workbench, decisions_about
 from punica_evals_tui.operations.suite_state import SuiteState
+from punica_evals_tui.store import case_index
 from punica_evals_tui.store.baseline import baseline_runs, read_baselines, read_baselines_at
 from punica_evals_tui.store.records import SuiteRecord, suite_of, suites_of
 from punica_evals_tui.store.run_file import Damaged, claimed, delete_run, is_claimed
@@ -98,6 +100,28 @@ def make_baseline(bench: Workbench, states: list[SuiteState], *, force: bool = F
     set_baselines(file, bench.store.folder, [(StoredFacts(state.record), state.result) for state in states], force)
 
 
+class _PastRun:
+    """Reading a large run's cases takes seconds, so they are read only where they differ from another run's."""
+
+    def __init__(self, record: SuiteRecord, result: SuiteResult) -> None:
+        self._record, setup = record, record.setup
+        engines = setup.engines, setup.engine_settings
+        self._settings = Fingerprint(setup.target, setup.samples, *engines, {}, answering_models=result.models_seen)
+
+    @cached_property
+    def _cases_digest(self) -> str:
+        return case_index.cases_digest(self._record)
+
+    @cached_property
+    def _with_cases(self) -> Fingerprint:
+        return replace(Fingerprint.of_record(self._record), answering_models=self._settings.answering_models)
+
+    def changes_since(self, before: "_PastRun") -> list[Change]:
+        if self._cases_digest == before._cases_digest:
+            return diff(before._settings, self._settings).changes
+        return diff(before._with_cases, self._with_cases).changes
+
+
 def changes_between(bench: Workbench, results: Sequence[SuiteResult]) -> dict[str, list[Change]]:
     """By run id, what differs from the whole run before it. `results` are one suite's, newest first."""
     found: dict[str, list[Change]] = {}
@@ -105,9 +129,9 @@ def changes_between(bench: Workbench, results: Sequence[SuiteResult]) -> dict[st
     for result in reversed(results):
         with suppress(BadInput):
             if record := suite_of(store.open(result.run_id), result.id):
-                now = replace(Fingerprint.of_record(record), answering_models=result.models_seen)
+                now = _PastRun(record, result)
                 if before:
-                    found[result.run_id] = diff(before, now).changes
+                    found[result.run_id] = now.changes_since(before)
                 if record.is_whole:
                     before = now
     return found

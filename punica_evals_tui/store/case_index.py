@@ -1,5 +1,6 @@
 """What a list of cases needs from a stored run, for all its cases at once and without reading an answer."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.store.records import SuiteRecord
-from punica_evals_tui.store.rows import cell, value
+from punica_evals_tui.store.rows import cell, text
 
 _ONE_VARIANT = "suite = ? AND variant = ? AND number <= ?"
 
@@ -72,7 +73,13 @@ def _counted(joined_marks: str) -> MarkCounts:
 def mark_counts(record: SuiteRecord, variant: str | None) -> dict[str, MarkCounts]:
     """For every case that has samples."""
     sql = f"SELECT case_id, group_concat(mark) FROM scores WHERE {_ONE_VARIANT} GROUP BY case_id"
-    return {str(value(case_id)): _counted(marks) for case_id, marks in _rows(record, sql, variant)}
+    return {text(case_id): _counted(marks) for case_id, marks in _rows(record, sql, variant)}
+
+
+def cases_digest(record: SuiteRecord) -> str:
+    """Two runs with the same digest have the same cases, which ask and expect the same."""
+    sql = "SELECT CAST(group_concat(quote(id) || input_hash || expect_hash) AS BLOB) FROM cases WHERE suite = ?"
+    return hashlib.sha256(record.run.query(sql, [record.index])[0][0] or b"").hexdigest()
 
 
 def failures(record: SuiteRecord, variant: str | None) -> Iterator[Failure]:
@@ -86,14 +93,14 @@ def failures(record: SuiteRecord, variant: str | None) -> Iterator[Failure]:
     )
     alike: dict[tuple[str, str], list[str]] = {}
     for case_id, call_error, said in _rows(record, sql, variant, *paths):
-        alike.setdefault((call_error, said), []).append(str(value(case_id)))
+        alike.setdefault((call_error, said), []).append(text(case_id))
     for (call_error, said), case_ids in alike.items():
         keys = json.loads(said)
         outcomes = tuple(
             EngineOutcome(engine, passed, cause, error is not None)
             for engine, passed, cause, error in zip(engines, keys[0::3], keys[1::3], keys[2::3], strict=True)
         )
-        yield Failure(None if call_error is None else str(value(call_error)), outcomes, case_ids)
+        yield Failure(None if call_error is None else text(call_error), outcomes, case_ids)
 
 
 def summary_keys(record: SuiteRecord, variant: str | None) -> Iterator[tuple[str, str, Json]]:
@@ -102,4 +109,4 @@ def summary_keys(record: SuiteRecord, variant: str | None) -> Iterator[tuple[str
     for case_id, verdicts in _rows(record, sql, variant):
         for engine, said in json.loads(verdicts).items():
             if "key" in said:
-                yield str(value(case_id)), engine, said["key"]
+                yield text(case_id), engine, said["key"]

@@ -200,3 +200,16 @@ def test_compare_names_variants_and_gives_the_preference(project, server, comman
     shown = suite_report(result, None, Evidence.of(CaseList.compared(state, state), result)).plain
     assert "B won 9, A won 1, 2 tied, 3 changed with the order of the answers.\n  B is better" in shown
     assert findings.preference_lines(Preference(a=2, b=3, change="unclear"))[1] == "Neither is clearly better."
+
+
+def test_history_says_what_changed_before_each_run(project, command):
+    project.suite(passing(2))
+    project.run()
+    project.prompt("Be kind.")
+    project.run()
+    project.run(limit=1)
+    project.cases([case("c0", "ok 0", contains="0"), *passing(3)[1:]])
+    project.run()
+    runs = reversed(json.loads(command("history", "--json")))
+    changed = [[change["field"] for change in run["changedSincePrevious"]] for run in runs]
+    assert changed == [[], ["systemPrompt"], [], ["cases.added", "cases.edited"]]
