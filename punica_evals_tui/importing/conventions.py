@@ -26,6 +26,8 @@ _KINDS = {
     **dict.fromkeys(("tool", "execute_tool"), "tool"),
 }
 _KIND_KEYS = ("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type")
+_SIGNS_OF_A_PROMPT = ("gen_ai.input.messages", "gen_ai.prompt.0.", "llm.input_messages.")
+_SIGNS_OF_AN_ANSWER = ("gen_ai.output.messages", "gen_ai.completion.0.", "llm.output_messages.")
 _TOKENS_IN = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
 _TOKENS_OUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
 _QUESTION_KEYS = (
@@ -47,10 +49,12 @@ _HIDDEN = "__REDACTED__"
 
 def kind_of(attributes: JsonObject) -> str | None:
     """One of "model", "tool" and "app"."""
-    for key in _KIND_KEYS:
-        if key in attributes:
-            return _KINDS.get(str(attributes[key]).lower())
-    return "model" if attributes.keys() & {"gen_ai.input.messages", "gen_ai.prompt.0.content"} else None
+    named = _first(attributes, _KIND_KEYS)
+    if kind := _KINDS.get(str(named).lower()):
+        return kind
+    # An embedding has a prompt too, so a span of another kind must hold a model's answer.
+    signs = _SIGNS_OF_AN_ANSWER if named else _SIGNS_OF_AN_ANSWER + _SIGNS_OF_A_PROMPT
+    return "model" if any(key.startswith(signs) for key in attributes) else None
 
 
 def tokens_of(attributes: JsonObject) -> tuple[int, int] | None:

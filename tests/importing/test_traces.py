@@ -60,6 +60,7 @@ SAVED = {
     "batches": lambda text: text.replace("resourceSpans", "batches").replace(
         "scopeSpans", "instrumentationLibrarySpans"
     ),
+    "an operation of another name": lambda text: text.replace('"chat"', '"converse"'),
     "snake case": lambda text: re.sub(r'"[a-z]\w+":', lambda key: re.sub("([A-Z])", r"_\1", key[0]).lower(), text),
 }
 
