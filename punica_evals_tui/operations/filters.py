@@ -136,9 +136,7 @@ def _refuse_a_misspelt_field(word: str) -> None:
     """As a word to look for, `tags:tone` would match nothing, which reads as "no such failure"."""
     name, _, value = word.partition(":")
     if value and (meant := nearest(name.lower(), filter(None, Field), 0.8)):
-        raise bad(
-            f"there is no filter '{name}:'", f"Did you mean '{meant}:'? To look for it as text, quote it."
-        )
+        raise bad(f"there is no filter '{name}:'", f"Did you mean '{meant}:'? To look for it as text, quote it.")
 
 
 def _kind(word: str, typing: bool) -> Kind | None:
