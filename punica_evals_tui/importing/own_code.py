@@ -47,10 +47,10 @@ def require_name(file: File, name: str) -> None:
 
 
 def fields_returned(root: Path, reference: str) -> list[str]:
-    """The keys of the dict that FILE:FUNCTION returns, where it writes that dict out."""
+    """The keys of the dict that FILE:FUNCTION or MODULE:FUNCTION returns, where it writes that dict out."""
     path, _, name = reference.rpartition(":")
-    file = File.under(root, path)
-    function = functions_in(file).get(name) if file.path.is_file() else None
+    file = _source_of(root, path)
+    function = functions_in(file).get(name) if file else None
     keys = [
         key.value
         for statement in (_own_statements(function) if function else ())
@@ -59,6 +59,12 @@ def fields_returned(root: Path, reference: str) -> list[str]:
         if isinstance(key, ast.Constant) and isinstance(key.value, str)
     ]
     return list(dict.fromkeys(keys))
+
+
+def _source_of(root: Path, file_or_module: str) -> File | None:
+    stem = file_or_module.replace(".", "/")
+    names = [file_or_module, *(f"{top}{stem}{end}" for top in ("", "src/") for end in (".py", "/__init__.py"))]
+    return next((File.under(root, name) for name in names if (root / name).is_file()), None)
 
 
 def _own_statements(node: ast.AST) -> Iterator[ast.AST]:

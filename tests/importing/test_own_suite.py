@@ -91,12 +91,13 @@ def test_cases_come_from_a_table(bare):
     assert bare.run().metrics["assert.pass"].mean == 0.5
 
 
-def test_a_function_gets_its_projects_interpreter_and_is_not_imported(bare):
-    bare.write("app/bot.py", "open('imported', 'w')\ndef answer(q):\n    return {'reply': q, 'docs': []}")
+@pytest.mark.parametrize("reference", ["src/app/bot.py:answer", "app.bot:answer"])
+def test_a_function_gets_its_projects_interpreter_and_is_not_imported(bare, reference):
+    bare.write("src/app/bot.py", "open('imported', 'w')\ndef answer(q):\n    return {'reply': q, 'docs': []}")
     (bare.root / ".venv/bin").mkdir(parents=True)
     (bare.root / ".venv/bin/python").symlink_to(sys.executable)
-    assert candidates(bare.root) == ["app/bot.py:answer"]
-    start(bare, python="app/bot.py:answer")
+    assert candidates(bare.root) == ["src/app/bot.py:answer"]
+    start(bare, python=reference)
     assert target_of(bare).interpreter == ".venv/bin/python"
     assert target_of(bare).output == "reply"
     assert not (bare.root / "imported").exists()
