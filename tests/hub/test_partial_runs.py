@@ -90,8 +90,11 @@ def test_reuse_asks_afresh_whatever_touched_a_service_or_changed_code(project, s
     assert reused() == ["ok", "helper"]
     project.rescore(project.results().runs["s"].whole.header.id)
     assert reused() == ["ok", "helper"]
-    project.capability("helper", "def f(p): return p * 2")
+    project.write("tools/other.py", "def f(p): return p")
+    project.capability("helper", python="tools/other.py:f")
     assert reused() == ["ok"]
+    project.capability("helper", "def f(p): return p * 2")
+    assert reused() == []
     project.suite([case(name, contains="ok") for name in ("ok", "service")], target="t")
     project.run()
     assert reused() == []

@@ -24,13 +24,13 @@ def test_after_a_signal_only_the_missing_calls_are_paid_for(project, server, how
     process.communicate(timeout=60)
     assert process.returncode == (-9 if how == signal.SIGKILL else 130)
     assert not project.baseline.exists()
-    assert project.json("history")[0]["status"] == "interrupted"
+    assert project.state().result.status == "interrupted"
 
     server.answer = "ok"
     (result,) = project.json("resume")["suites"]
     assert (result["counts"]["answered"], len(server.requests)) == (10, 12)
     assert project.baseline.exists()
-    assert {row["traceId"] for row in project.json_lines("audit")} == {result["traceId"]}
+    assert {row["traceId"] for row in project.audit()} == {result["traceId"]}
 
 
 def test_a_commit_torn_by_a_power_cut_costs_only_its_own_call(project, server):
@@ -176,7 +176,7 @@ def test_cost_is_estimated_capped_and_never_shown_as_zero(project, server):
     assert "cost unknown" in project.cli("run").stdout
     assert "needs a price" in project.refusal(lambda: project.run(max_cost=1))
     project.profile(concurrency=1, price={"input": 1000, "output": 2000})
-    assert project.json("check")["suites"][0]["estimatedCostUsd"] == pytest.approx(0.2)
+    assert project.check().cost_usd == pytest.approx(0.2)
     (capped,) = project.json("run", "--max-cost", 0.05, code=3)["suites"]
     assert (capped["counts"]["answered"], capped["targetSpend"]["costUsd"]) == (3, 0.06)
     assert (project.resume().target_spend.cost_usd, len(server.requests)) == (0.2, 20)

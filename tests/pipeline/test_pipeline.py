@@ -1,7 +1,11 @@
+import asyncio
 import json
 
 import pytest
 
+from punica_evals_tui.datatypes.runs import RunOptions
+from punica_evals_tui.operations import Workbench
+from punica_evals_tui.operations.runs import Control, Runs
 from tests.support.project import passing
 
 GATE = {"id": "evals", "kind": "gate", "capability": "evals.suite.run", "input": {"suite": "s"}}
@@ -15,6 +19,11 @@ def flow(project):
     return lambda *stages: project.write(".punica/mlops.yaml", {"version": 1, "stages": list(stages)})
 
 
+def pipeline(project, *stages, **options):
+    runs = Runs(Workbench(project.root))
+    return asyncio.run(runs.pipeline(stages, RunOptions(**options), Control(), lambda stage: None))
+
+
 def shipped(project):
     return (project.root / "shipped.json").exists()
 
@@ -24,7 +33,7 @@ def test_a_passing_gate_lets_the_next_stage_run_with_its_answer(project, flow):
     result = project.json("pipeline")
     given = json.loads((project.root / "shipped.json").read_text())
     assert (given["gate"]["pass"], given["text"]) == (True, "passed: true")
-    trail = project.json_lines("audit")
+    trail = project.audit()
     assert {row["traceId"] for row in trail} == {result["traceId"]}
     assert {"evals.suite.run", "llm.chat", "ship"} <= {row["capability"] for row in trail}
 
@@ -32,14 +41,14 @@ def test_a_passing_gate_lets_the_next_stage_run_with_its_answer(project, flow):
 def test_a_failing_gate_stops_it_and_names_the_metric(project, server, flow):
     server.answer = "no"
     flow(GATE, SHIP)
-    assert "assert.pass 0 is below 0.9" in project.cli("pipeline", code=1).stdout
+    assert "0% of answers pass, and 90% must (assert.pass)" in project.cli("pipeline", code=1).stdout
     assert not shipped(project)
 
 
 def test_on_failure_continue_goes_on_but_never_passes(project, server, flow):
     server.answer = "no"
     flow(GATE | {"onFailure": "continue"}, SHIP)
-    project.cli("pipeline", code=1)
+    assert not pipeline(project).passed
     assert shipped(project)
 
 
@@ -47,27 +56,27 @@ def test_on_failure_continue_goes_on_but_never_passes(project, server, flow):
 def test_a_gate_that_does_not_say_pass_has_not_passed(project, flow, answer):
     project.capability("vague", f"def f(p): return {answer}")
     flow(GATE | {"capability": "vague"}, SHIP)
-    assert [stage["status"] for stage in project.json("pipeline", code=1)["stages"]] == ["failed", "notRun"]
+    assert [stage.status for stage in pipeline(project).stages] == ["failed", "notRun"]
 
 
 def test_a_stage_with_no_kind_that_says_pass_false_stops_it_unless_it_is_a_step(project, flow):
     project.capability("review", "def f(p): return {'pass': False}")
     review, ship = {"id": "review", "capability": "review"}, SHIP | {"input": {}}
     flow(review, ship)
-    assert "kind: step" in project.cli("pipeline", code=1).stdout
+    assert "kind: step" in pipeline(project).reason
     flow(review | {"type": "gate"}, ship)
-    assert "Write `kind: gate`" in project.cli("pipeline", code=2).stderr
+    assert "Write `kind: gate`" in project.refusal(lambda: pipeline(project))
     assert not shipped(project)
     flow(review | {"kind": "step"}, ship)
-    project.cli("pipeline")
+    assert pipeline(project).passed
     assert shipped(project)
 
 
 def test_stages_that_cannot_run_are_named_before_any_starts(project, server, flow):
     flow(GATE, {"id": "train", "kind": "pipeline"}, {"id": "deploy", "capability": "mlops.deploy"}, SHIP)
-    said = project.cli("pipeline", code=2).stderr
+    said = project.refusal(lambda: pipeline(project))
     assert ("'train'" in said, "'mlops.deploy'" in said, server.requests) == (True, True, [])
-    assert "Add --stage evals" in project.cli("pipeline", "--stage", "ship", code=2).stderr
+    assert "Add --stage evals" in project.refusal(lambda: pipeline(project, "ship"))
     stages = project.json("pipeline", "--stage", "evals", "--stage", "ship")["stages"]
     assert [stage["status"] for stage in stages] == ["passed", "skipped", "skipped", "passed"]
 
@@ -83,7 +92,7 @@ def test_a_stage_waits_for_its_approval(project, flow):
 
 def test_an_approval_that_is_misspelt_is_refused(project, flow):
     flow(GATE, SHIP | {"approval": "manual"})
-    assert "'approval' must be 'step' or 'none'" in project.cli("pipeline", code=2).stderr
+    assert "'approval' must be 'step' or 'none'" in project.refusal(lambda: pipeline(project))
     assert not shipped(project)
 
 

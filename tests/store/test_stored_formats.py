@@ -13,7 +13,7 @@ from punica_evals_tui.datatypes.jsontext import digest
 from punica_evals_tui.hub.running.today import stale
 from punica_evals_tui.hub.targets.resolving import Callables
 from punica_evals_tui.operations import Workbench
-from punica_evals_tui.operations.history import prune, recent_results
+from punica_evals_tui.operations.history import make_baseline, prune, recent_results
 from punica_evals_tui.store import run_file
 from tests.support.project import case, passing, strict_json
 
@@ -119,8 +119,24 @@ def test_a_version_2_workspace_opens_whole_and_resumes_from_its_steps(bare):
     assert sum(row["capability"] == "look_up" for row in project.audit()) == 8
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-model"])
-def test_no_release_s_run_is_stale_where_nothing_changed(bare, name):
+def test_a_version_3_workspace_opens_whole(bare):
+    project = copied(FIXTURE.with_name("format-3"), bare)
+    first, latest = project.state("first"), project.state()
+    (chat,) = first.samples_of("chat")
+    assert [message.text for message in chat.trace.messages[-2:]] == ["question 11", "Noted: question 11"]
+    assert len(chat.trace.messages) == 26
+    assert first.samples_of("long")[0].output == "Noted: " + "Łódź " * 500
+    assert latest.result.counts.decided == 1
+
+    result = project.run()
+    assert result.changes == []
+    assert result.baseline_run_id == first.header.id
+    assert result.metrics["assert.pass"].paired == 3
+    assert project.state().record.baseline().run_of("later") == latest.header.id
+
+
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-model", "format-3"])
+def test_no_stored_run_is_stale_where_nothing_changed(bare, name):
     bench = Workbench(copied(FIXTURE.with_name(name), bare).root)
     workspace = bench.workspace()
     assert workspace.suite_ids
@@ -170,9 +186,10 @@ def test_an_unreadable_baseline_is_overwritten_only_by_force(project, server, co
     assert said in project.refusal()
     assert server.requests == []
     assert said in project.run(no_baseline=True).warnings[0]
-    assert "baseline --force" in project.cli("baseline", code=2).stderr
+    bench = Workbench(project.root)
+    assert "baseline --force" in project.refusal(lambda: make_baseline(bench, [project.state()]))
     assert project.baseline.read_text() == content
-    project.cli("baseline", "--force")
+    make_baseline(bench, [project.state()], force=True)
     assert project.run().metrics["assert.pass"].change == "same"
 
 

@@ -61,7 +61,7 @@ def test_a_cut_off_answer_fails_without_assertions_and_is_listed(bare, server):
 def test_one_unanswered_prompt_fails_the_suite(bare, server):
     bare.write("s.json", suite({"id": "a", "prompt": "a"}, {"id": "b", "prompt": "b"}))
     server.answer = lambda request: say(None, "content_filter") if request.question == "b" else "fine"
-    assert "target.okRate 0.5 is below 1" in bare.run("s.json").reason
+    assert "50% of calls give an answer, and 100% must (target.okRate)" in bare.run("s.json").reason
 
 
 def test_rubrics_are_graded_only_when_asked(bare, server):

@@ -195,8 +195,8 @@ def test_a_key_of_another_shape_stops_only_the_run_of_its_suite(project, key):
     else:
         project.prompt(**{key: 3})
     assert "rename it" in project.refusal()
-    assert len(project.json("awaiting")) == 1
-    assert len(project.json("history")) == 1
+    assert project.results().awaiting_count == 1
+    assert project.state().result.status == "completed"
 
 
 @pytest.mark.parametrize(
