@@ -17,7 +17,7 @@ from urllib.parse import quote
 import jinja2
 from jinja2 import nodes
 from jinja2.exceptions import SecurityError
-from jinja2.filters import sync_do_join
+from jinja2.filters import make_attrgetter
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.visitor import NodeTransformer
@@ -71,7 +71,7 @@ def _in_url(value: object) -> str:
 
 @jinja2.pass_eval_context
 def _join(context: nodes.EvalContext, items: Iterable[object], d: str = "", attribute: str | int | None = None) -> str:
-    return sync_do_join(context, items, d, attribute) if attribute is not None else d.join(map(_as_text, items))
+    return d.join(map(_as_text, map(make_attrgetter(context.environment, attribute), items)))
 
 
 def _printable(value: object) -> object:
@@ -130,6 +130,17 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(left, str) and "%(" not in left:
             right = tuple(map(_printable, right)) if isinstance(right, tuple) else _printable(right)
         return super().call_binop(context, operator, left, right)
+
+    def wrap_str_format(self, value: object) -> Callable[..., str] | None:
+        """And so does `"{}".format(value)`."""
+        formatting = super().wrap_str_format(value)
+        if formatting is None or formatting.__name__ != "format":
+            return formatting
+
+        def with_json(*values: object, **named: object) -> str:
+            return formatting(*map(_printable, values), **{name: _printable(one) for name, one in named.items()})
+
+        return with_json
 
     def unsafe_undefined(self, obj: object, attribute: str) -> NoReturn:
         raise SecurityError(f"'{attribute}' is out of a template's reach")

@@ -335,3 +335,10 @@ def test_another_suite_may_name_a_short_prompt_and_its_file_may_be_trimmed(proje
     project.suites(own, project.entry("other", [case("b")], {"kind": "instructionClass", "id": "s"}))
     project.run("other")
     assert sent(server) == ["Be brief.", "b"]
+
+
+def test_format_and_join_write_json_too(project, server):
+    template = "{{ '{} {b} {:.1f}'.format(a, 2, b=a.k) }} {{ [a, a] | join(',', attribute='k') }}"
+    project.suite([case("a", {"a": {"k": [True]}})], target={"userPrompt": template})
+    project.run()
+    assert server.requests[0].question == '{"k": [true]} [true] 2.0 [true],[true]'
