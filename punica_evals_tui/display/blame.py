@@ -15,7 +15,8 @@ _CASES_NAMED = 8
 
 
 def blame_plan(started: BlameStarted) -> str:
-    tried = f"{count(started.cases, 'regressed case')} against {count(started.changes, 'change')}"
+    changes = f"against {count(started.changes, 'change')}" if started.changes else "again, with no change to undo"
+    tried = f"{count(started.cases, 'regressed case')} {changes}"
     cost = "" if started.cost_usd is None else f" and about {money(started.cost_usd)}"
     unknown = ", whose cost is unknown" if started.cost_usd is None and not started.local else ""
     return f"{started.suite}: trying {tried}, in at most {count(started.most_calls, 'call')}{cost}{unknown}"
@@ -60,7 +61,7 @@ def blame_report(blame: Blame) -> Text:
         parts.append(lines(*(_change(number, change) for number, change in enumerate(blame.changes, 1))))
     others = {
         "Pass again with nothing undone": blame.passing_again,
-        "Fail with everything undone too": blame.failing_anyway,
+        "Still fail": blame.failing_anyway,
         "Not explained": blame.unexplained,
     }
     notes = [line(f"{title}: {some(cases, _CASES_NAMED)}") for title, cases in others.items() if cases]

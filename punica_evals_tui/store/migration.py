@@ -1,6 +1,6 @@
 """Bringing older run records up to date, so that nothing else needs to know which version wrote one.
 
-A version 1 record is a folder of JSON files, which stay as they are. Version 2 differs only in a result's keys.
+A version 1 record is a folder of JSON files, which stay as they are. Version 2 is read as it is.
 """
 
 import json
@@ -21,15 +21,6 @@ from punica_evals_tui.store.versions import parse_stored, require_version
 
 # What the JSON parser gave. A wrong shape raises one of the errors that `load_version_1` names.
 Stored = dict[str, Any]
-
-
-def result_as_today(result: Stored) -> Stored:
-    """Version 2 wrote null for a count of the baseline's cases that it had not made."""
-    for metric in result["metrics"].values():
-        metric["baselineCases"] = metric.get("baselineCases") or 0
-    for variant in result.get("variants", ()):
-        result_as_today(variant)
-    return result
 
 
 def load_version_1(folder: Path, database: sqlite3.Connection) -> None:

@@ -13,7 +13,6 @@ from punica_evals_tui.datatypes.samples import Mark, Sample
 from punica_evals_tui.datatypes.traces import Step, Trace
 from punica_evals_tui.store import rows
 from punica_evals_tui.store.baseline import Baseline, parse_entry
-from punica_evals_tui.store.migration import result_as_today
 from punica_evals_tui.store.rows import Row, cell, text, value
 from punica_evals_tui.store.run_file import RunFile
 
@@ -54,7 +53,7 @@ class SuiteRecord:
             stored = self._stored("coalesce(result, progress)" if or_progress else "result")
             if not isinstance(stored, dict):
                 return None
-            return SuiteResult.model_validate(result_as_today(stored)).model_copy(
+            return SuiteResult.model_validate(stored).model_copy(
                 update={"label": self.header.label, "partial": self.header.options.partial}
             )
 

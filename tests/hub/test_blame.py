@@ -359,11 +359,12 @@ def test_code_is_named_with_the_command_that_would_find_the_commit(project):
     bad = project.run().commit
     found = blame(project)
     assert found.cause == "code"
+    assert found.reason.endswith("can't be undone here: code. Asked again, it still fails 2 of the 2 cases tried.")
     assert [change.field for change in found.changes] == ["code"]
     assert not found.changes[0].can_undo
     assert found.bisect.startswith(f"git bisect start {bad} {good} && git bisect run punica-evals run s --case=c")
     assert f"{bad} is the first bad commit" in in_shell(found.bisect, project).stdout
-    project.git("bisect", "reset")
+    assert project.git("branch", "--show-current") == "main\n"
     project.capability("bot", "def f(question): return 'mended: ok'")
     assert "Run it again first" in project.refusal(lambda: blame(project))
 

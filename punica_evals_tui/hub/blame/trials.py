@@ -238,17 +238,19 @@ class _Report:
 
     def _reason(self, cause: Cause) -> str:
         whole, tried = self._whole, count(len(self._suspects.drops), "case")
-        still_fail = f"The baseline's own settings also fail {len(whole.failing_anyway):,} of the {tried} tried"
+        can_undo = any(change.can_undo for change in self._changes.values())
+        asked = "With the baseline's settings put back" if can_undo else "Asked again"
+        still_fail = f"{asked}, it still fails {len(whole.failing_anyway):,} of the {tried} tried"
         if cause == "changes":
             guilty = [change for change in self._changes.values() if change.broke]
             broken = {case for change in guilty for case in change.broke}
             return f"{count(len(guilty), 'change')} broke {len(broken):,} of the {tried} tried."
         if cause == "code":
-            return f"{still_fail}. What can't be undone here has changed as well: {some(self._left)}."
+            return f"Something changed that can't be undone here: {some(self._left)}. {still_fail}."
         if cause == "elsewhere":
             moved = next((change for change in self._suspects.result.changes if change.field == "answeringModel"), None)
             what = f"the server answers with {moved.after}, no longer {moved.before}" if moved else _MOVED
-            return f"{still_fail}, and nothing else has changed here: {what}."
+            return f"No change of yours did it: {what}. {still_fail}."
         if cause == "chance":
             return f"It was chance: asked again, today's target passes {len(whole.chance):,} of the {tried} tried."
         if self._stopped_because:
@@ -262,7 +264,8 @@ class _Report:
         good = (earlier and earlier.header.commit) or "LAST_GOOD_COMMIT"
         cases = [f"--case={case}" for case in self._whole.failing_anyway[:_CASES_IN_A_COMMAND]]
         command = shlex.join(["punica-evals", "run", record.source, *cases])
-        return f"git bisect start {record.header.commit or 'HEAD'} {good} && git bisect run {command}"
+        start = f"git bisect start {record.header.commit or 'HEAD'} {good}"
+        return f"{start} && git bisect run {command}; git bisect reset"
 
 
 def _cannot_undo(change: Change) -> BlamedChange:
