@@ -171,8 +171,8 @@ def _check_payload(plan: Plan) -> JsonObject:
         "engines": [config.python or config.id for config in plan.suite.config.engines],
         "cases": [_case_to_check(plan, case) for case in plan.cases],
     }
-    if plan.setup.some_cases:
-        payload["otherCases"] = [{"caseId": case.id, "expect": case.expect} for case in _cases_left_out(plan)]
+    if left_out := _cases_left_out(plan):
+        payload["otherCases"] = [{"caseId": case.id, "expect": case.expect} for case in left_out]
     return payload
 
 

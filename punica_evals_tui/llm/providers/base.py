@@ -13,7 +13,7 @@ from punica_evals_tui.datatypes.thinking import split_thinking
 from punica_evals_tui.datatypes.traces import ModelCall, Usage
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallContext, Callee, CallError, Codec, Endpoint, Policy
-from punica_evals_tui.llm.providers import CHAT as CHAT
+from punica_evals_tui.llm.providers import CHAT
 from punica_evals_tui.llm.providers.request import JSON_FORMATS, Incoming, Outgoing, Tokens
 from punica_evals_tui.workspace.profiles import Profile
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from punica_evals_tui.datatypes import limits
-from punica_evals_tui.datatypes.errors import BadInput, bad
+from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.store.merging.driver import CONFLICT
 from punica_evals_tui.store.merging.three_way import newline_of
 from punica_evals_tui.workspace import git
@@ -21,8 +21,7 @@ def register_driver(workspace: Workspace) -> list[str]:
     """What was done, in sentences."""
     if not workspace.exists:
         raise bad("there is no workspace here", "Create one with `punica-evals init`.")
-    if workspace.suites_unreadable:
-        raise BadInput(*workspace.problems)
+    workspace.require_suites()
     root, said = workspace.root, []
     top = git.top_folder(root)
     rules = {root: [f"{_DATASETS}/*.jsonl merge=punica-dataset"]}
