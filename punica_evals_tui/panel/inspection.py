@@ -43,7 +43,10 @@ class Inspection:
     def later(self) -> SuiteState | None:
         """A trial, an unfinished run or one in progress, which came after `state`."""
         runs = self.panel.results.runs.get(self.suite_id)
-        return runs.beside if runs and runs.whole and not self.run_id else None
+        later = runs.beside if runs and runs.whole and not self.run_id else None
+        # A trial of other files than today's can't say what is fixed.
+        is_outdated = later and later.status == "completed" and not later.setup.variants and self.panel.stale(later)
+        return None if is_outdated else later
 
     @property
     def latest(self) -> SuiteState | None:

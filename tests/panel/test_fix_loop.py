@@ -101,6 +101,15 @@ async def test_an_edited_expectation_shows_with_the_key_that_scores_again(spoilt
     assert spoilt.dataset.read_bytes() == before
 
 
+async def test_a_trial_of_other_files_marks_no_case_as_fixed(spoilt):
+    spoilt.prompt("ABCDEFG")
+    await run_async(root=spoilt.root, failed=True)
+    async with panel_on(spoilt) as panel:
+        await panel.shows("fixed 6", "✗ → ✓ A")
+        spoilt.prompt("G")
+        await panel.until(lambda: "fixed" not in panel.text and "→ ✓" not in panel.text)
+
+
 async def test_a_case_is_not_called_fixed_until_all_its_samples_are_in(project, server):
     project.profile(concurrency=1)
     project.suite([case("a", contains="yes")], samples=2)

@@ -153,7 +153,7 @@ def answer_row(row: Row, state: SuiteState | None, name: Text, width: int, *, bl
     return ends(left, known, width)
 
 
-def kind_of_later(state: SuiteState) -> str:
+def _kind_of_later(state: SuiteState) -> str:
     """For a run that is not a suite's last whole one."""
     if state.live:
         return "running"
@@ -167,7 +167,7 @@ def _activity(inspection: Inspection) -> Text:
         return Text("running ", "blue")
     if panel.runs.is_queued(suite_id):
         return Text("queued ", "blue")
-    later = kind_of_later(runs.beside) if runs.beside else ""
+    later = _kind_of_later(state) if (state := inspection.later if runs.whole else runs.beside) else ""
     stale = "stale " if runs.whole and panel.stale(runs.whole) else ""
     return Text.assemble((later and f"{later} ", "blue" if later == "trial" else "yellow"), (stale, "yellow"))
 

@@ -113,7 +113,7 @@ def later_run(inspection: Inspection, width: int) -> Text | None:
     model = later.header.options.model
     said = _trial_summary(outcome) + line(f" on {model}" if model else "") + ". "
     if panel.stale(later):
-        return badge("TRIAL", "blue") + badge("stale", "yellow") + said + hint("f tries again")
+        return badge("TRIAL", "blue") + badge("stale", "yellow") + "The variants were tried on other files."
     return (
         badge("TRIAL", "blue")
         + said

@@ -88,7 +88,7 @@ class Home(Place):
 
     def _rows_when_narrow(self) -> int:
         height, suites = self.app.size.height, len(self.panel.results.runs)
-        most = max(min(suites, height * 2 // 5), height // 6, 2)
+        most = max(min(suites, height * 2 // 5), height // 4, 2)
         return most if self.tree_of_suites.unfolded else max(min(suites, most), 1)
 
     def _detail(self) -> RenderableType:
