@@ -7,11 +7,14 @@ from benchmarks import (
     against_release,
     at_scale,
     chart,
+    groups,
+    growth,
     heavy_work,
     many_suites,
     panel_speed,
     streams,
     throttled,
+    traces,
 )
 from benchmarks.harness import HERE
 
@@ -30,6 +33,9 @@ PARTS = {
     "throttled": throttled.run,
     "panel": panel_speed.run,
     "scale": at_scale.large_run,
+    "groups": groups.run,
+    "growth": growth.run,
+    "traces": traces.run,
     "local": heavy_work.local_model,
     "cluster": heavy_work.cluster,
 }

@@ -187,6 +187,10 @@ class Callee:
         """What shapes its answers. This is stored, so it holds no secret."""
         return {}
 
+    def variables(self) -> dict[str, str]:
+        """The environment's variables that its code may read. They may hold keys, so only their hash is stored."""
+        return {}
+
     def footprint(self) -> Footprint:
         """What its answers have depended on so far, beside its settings."""
         return Footprint()

@@ -174,6 +174,17 @@ def test_reuse_asks_afresh_where_the_model_is_reached_another_way(project, serve
     assert project.run(reuse=True).counts.reused == 0
 
 
+def test_reuse_asks_afresh_after_a_change_to_a_variable_that_a_function_names(project, monkeypatch):
+    monkeypatch.setenv("SHOP_REPLY", "ok")
+    project.capability("t", "import os\ndef f(question):\n    return os.environ['SHOP_REPLY']\n")
+    project.suite(passing(2), target="t")
+    project.run()
+    monkeypatch.setenv("UNRELATED", "1")
+    assert project.run(reuse=True).counts.reused == 2
+    monkeypatch.setenv("SHOP_REPLY", "no")
+    assert not project.run(reuse=True).passed
+
+
 def test_reuse_asks_a_function_afresh_that_calls_a_service_itself(project, server):
     server.answer = Reply("ok")
     code = f"from urllib.request import urlopen\ndef f(question): return urlopen('{server.url}').read().decode()"

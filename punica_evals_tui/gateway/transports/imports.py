@@ -1,6 +1,7 @@
 """The workspace's own modules that a Python file imports, found without running it."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -46,6 +47,11 @@ class Imports:
                 new = set(_files_of(name, places)) - self._found
                 self._found |= new
                 waiting += new
+
+    def words(self) -> set[str]:
+        """Those of all these files, in capitals: a settings class reads `api_url` from the variable API_URL."""
+        sources = (path.read_text("utf-8", "replace") for path in self._found if path.is_file())
+        return {word for source in sources for word in re.findall(r"\w{2,}", source.upper())}
 
     def hash(self) -> str | None:
         """Over the files that it imports. None where there are none."""

@@ -27,7 +27,7 @@ from punica_evals_tui.gateway.transports.imports import Imports
 from punica_evals_tui.gateway.watching import Watch
 from punica_evals_tui.workspace.capabilities import CapabilityConfig
 from punica_evals_tui.workspace.disk import File
-from punica_evals_tui.workspace.environment import Environment
+from punica_evals_tui.workspace.environment import Environment, real_environment
 
 _OUR_PACKAGE = "punica_evals_tui."
 # A time-out may be another call's fault where the child was blocked for this share of it.
@@ -191,6 +191,10 @@ class PythonEndpoint(DeclaredEndpoint, FunctionEndpoint):
         if imports := Imports(self.root, self._source.reference).hash():
             code["imports"] = imports
         return code
+
+    def variables(self) -> dict[str, str]:
+        words = Imports(self.root, self._source.reference).words()
+        return {name: value for name, value in real_environment().items() if name.upper() in words}
 
     def footprint(self) -> Footprint:
         return self._observed.footprint() if self._observed else Footprint()

@@ -231,7 +231,10 @@ class Planner:
         """What may shape its answers and is no part of its settings, as it holds keys or differs by machine."""
         model = target.endpoint if isinstance(target.endpoint, ProfileEndpoint) else None
         environment = self._workspace.environment
-        return digest([{name: environment.get(name) for name in environment.names}, model and self._route_to(model)])
+        variables = {name: environment.get(name) for name in environment.names}
+        if target.endpoint:
+            variables |= target.endpoint.variables()
+        return digest([variables, model and self._route_to(model)])
 
     def _route_to(self, model: ProfileEndpoint) -> list[object]:
         written = model.profile.model_dump(exclude=_ONLY_FOR_US)
@@ -244,7 +247,8 @@ class Planner:
         """For `--reuse`, which must notice a change in anything that a target called."""
         catalog, models, profiles = self._callables.catalog, self._callables.models, self._workspace.profiles
         own = (catalog.get(config.id) for config, _ in self._workspace.capabilities)
-        hashes = {endpoint.id: digest(endpoint.settings()) for endpoint in own if endpoint.kind == "python"}
+        functions = (endpoint for endpoint in own if endpoint.kind == "python")
+        hashes = {function.id: digest([function.settings(), function.variables()]) for function in functions}
         if hashes:
             settings = {profile.id: self._route_to(models.named(profile.id)) for profile in profiles.all}
             return hashes | {models.id: digest([profiles.default.id, settings])}
