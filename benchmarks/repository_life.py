@@ -15,12 +15,12 @@ from pathlib import Path
 from statistics import fmean
 
 import punica_evals_tui
-from benchmarks.simulation import HEADER, KINDS, simulated_side
+from benchmarks.simulation import KINDS, simulated_side
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.rules import Rules, Threshold
 from punica_evals_tui.datatypes.runs import SuiteSetup
 from punica_evals_tui.hub.analysis.baseline_rules import Candidate, next_baseline
-from punica_evals_tui.hub.analysis.compare import Comparer
+from punica_evals_tui.hub.analysis.compare import Comparer, Side
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.history import make_baseline
 from punica_evals_tui.operations.merging import register_driver
@@ -176,27 +176,32 @@ def play(root, seed, steps):
     return repository.events
 
 
-def false_alarms(size, samples, kind, rng, *, runs=200, tries=20):
+def false_alarms(size, samples, kind, rng, *, runs=200, tries=10):
     """The share of unchanged branches that fail: against the first baseline, and after that many runs of main."""
     rules = Rules(thresholds={"x": Threshold(min=0, no_regression=True)})
     setup = SuiteSetup(id="s", samples=samples, engines={"e": {}}, rules=rules)
     cases = [Case(str(n), n) for n in range(size)]
     chances = [rng.betavariate(*KINDS[kind]) for _ in cases]
 
-    def passes(side, baseline):
-        return Comparer(setup, cases, baseline).facts(side).metrics["x"].met
+    measured = simulated_side(setup, cases, chances, rng).measured
+    measured = measured.model_copy(update={"metrics": {"x": measured.metrics["x"]}})
 
-    first = baseline = None
+    def another_run(number):
+        """Only the cases' means decide here, so no sample is made."""
+        means = [sum(rng.random() < chance for _ in range(samples)) / samples for chance in chances]
+        return Candidate(measured.model_copy(update={"run_id": number}), setup, cases, lambda _: enumerate(means), True)
+
+    def fails(run, baseline):
+        return not Comparer(setup, cases, baseline).facts(Side(measured, run.means)).metrics["x"].met
+
+    first = baseline = another_run("first").entry()
     for number in range(runs):
-        side = simulated_side(setup, cases, chances, rng, header=HEADER.model_copy(update={"id": str(number)}))
-        run = Candidate(side.measured, setup, cases, side.means, baseline is None or passes(side, baseline))
-        baseline = next_baseline(run, baseline, unless_worse=True).entry or baseline
-        first = first or baseline
-    branches = [simulated_side(setup, cases, chances, rng) for _ in range(tries)]
-    return [fmean(not passes(side, held) for side in branches) for held in (first, baseline)] + [baseline is not first]
+        baseline = next_baseline(another_run(str(number)), baseline, unless_worse=True).entry or baseline
+    branches = [another_run("branch") for _ in range(tries)]
+    return [fmean(fails(run, held) for run in branches) for held in (first, baseline)] + [baseline is not first]
 
 
-def main(histories=20, lives=100):
+def main(histories=20, lives=400):
     events = Counter()
     for seed in range(histories):
         with tempfile.TemporaryDirectory() as folder:

@@ -162,6 +162,18 @@ def test_a_small_gain_with_no_loss_is_offered_to_a_person(project, server, wrong
     assert ("punica-evals baseline" in note) is is_offered
 
 
+@pytest.mark.parametrize(
+    ("mended", "prompt", "moves"), [(16, "Be brief.", False), (16, "New.", True), (30, "Be brief.", True)]
+)
+def test_an_unchanged_target_whose_cases_move_both_ways_needs_more_proof(project, server, mended, prompt, moves):
+    project.suite(passing(32), thresholds=LOOSE_GUARD)
+    breaks(server, mended)
+    project.run()
+    project.prompt(prompt)
+    server.answer = lambda request: "no" if request.question in ("ok 30", "ok 31") else "ok"
+    assert project.run().baseline_updated is moves
+
+
 def test_it_stays_where_another_guarded_metric_is_poorer(project, server):
     cases = [case(f"c{n}", f"ok {n}", contains="ok", maxWords=2) for n in range(30)]
     project.suite(cases, thresholds={"assert.*": LOOSE_GUARD["assert.pass"]})

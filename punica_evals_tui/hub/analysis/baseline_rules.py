@@ -17,6 +17,8 @@ from punica_evals_tui.store.baseline import Baseline, CaseEntry, MetricEntry, Sh
 
 # A pinned baseline moves only where luck would do as well this seldom. A looser test would ratchet it up.
 BEYOND_DOUBT = 0.001
+# An unchanged target is run hundreds of times. So it must meet this, where its cases moved both ways as noise does.
+BEYOND_DOUBT_IF_UNCHANGED = 0.00001
 _ACCEPT = "punica-evals baseline"
 
 
@@ -145,8 +147,7 @@ def _next_pinned(run: Candidate, old: Baseline | None) -> Move:
         return _replacing(run.entry(old), old, "This run is the baseline, and noRegression pins it.")
     guarded = list(_guarded_pairs(run, old))
     poorer = any(_is_poorer(pairs, pairs.deltas) for _, pairs in guarded)
-    samples = min(run.setup.samples, old.samples)
-    if not poorer and (proven := [name for name, pairs in guarded if _is_better_beyond_doubt(pairs, samples)]):
+    if not poorer and (proven := [name for name, pairs in guarded if _is_better_beyond_doubt(pairs, run, old)]):
         return Move(run.entry(old), f"This run is the new baseline, as {proven[0]} is better beyond doubt.")
     taken = _cases_to_take_in(run, old)
     notes = [f"The baseline took in {count(len(taken), 'case')}."] if taken else []
@@ -169,15 +170,24 @@ def _guarded_pairs(run: Candidate, old: Baseline) -> Iterator[tuple[str, Pairs]]
                 yield name, comparer.pairs(name, means)
 
 
-def _is_better_beyond_doubt(pairs: Pairs, samples: int) -> bool:
+def _is_better_beyond_doubt(pairs: Pairs, run: Candidate, old: Baseline) -> bool:
     change, p_value = pairs.test
     if change == "better" and p_value is not None and p_value <= BEYOND_DOUBT:
-        return True
+        return not _looks_like_luck(pairs, run, old)
     if len(pairs) >= SMALL_SUITE or not pairs.mended:
         return False
     # Luck takes a case from all failing to all passing most often where it passes half of the time.
+    samples = min(run.setup.samples, old.samples)
     by_luck = math.comb(len(pairs), pairs.mended) * 0.25 ** (samples * pairs.mended)
     return by_luck <= BEYOND_DOUBT
+
+
+def _looks_like_luck(pairs: Pairs, run: Candidate, old: Baseline) -> bool:
+    measured = run.measured
+    found = changes.since_baseline(old, run.setup, run.cases, measured.target, measured.models_seen)
+    if any(not change.field.startswith("cases.") for change in found) or not any(map(pairs.is_worse, pairs.deltas)):
+        return False
+    return statistics.approximate_sign_flip(pairs.deltas) > BEYOND_DOUBT_IF_UNCHANGED
 
 
 def _cases_to_take_in(run: Candidate, old: Baseline) -> dict[str, CaseEntry]:

@@ -123,6 +123,11 @@ def sign_flip(deltas: Sequence[float]) -> float:
     return (1 + sum(rising(generator.getrandbits(size)) >= floor for _ in range(_FLIPS))) / (_FLIPS + 1)
 
 
+def approximate_sign_flip(deltas: Sequence[float]) -> float:
+    """By the normal distribution, for p-values smaller than the seeded flips can show. Not all deltas may be 0."""
+    return NormalDist().cdf(-abs(math.fsum(deltas)) / math.hypot(*deltas))
+
+
 def chance_of_at_least(heads: int, tosses: int) -> float:
     """With a fair coin."""
     ways = sum(math.comb(tosses, number) for number in range(heads, tosses + 1))

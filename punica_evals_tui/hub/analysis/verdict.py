@@ -113,7 +113,9 @@ class _Gate:
         if metric.mean is None and metric.met is False and (metric.threshold or not metric.checks[0].problem):
             meant = nearest(name, (other for other, found in self._facts.metrics.items() if found.n), 0.5)
             nothing = "matches no metric" if name.endswith("*") else "got no score"
-            hint = f" (did you mean {meant}?)" if meant and not self._counts.failed else ""
+            hint = (
+                f" (did you mean {meant}?)" if meant and not (self._counts.failed or self._counts.engine_errors) else ""
+            )
             yield Failure(rule=name, text=f"{name} has a threshold but {nothing}{hint}", nothing_to_measure=True)
             return
         for check in metric.all_checks:
