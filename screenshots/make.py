@@ -20,11 +20,10 @@ from punica_evals_tui.panel.app import EvalsApp
 HERE = Path(__file__).resolve().parent
 FONT = "DejaVu Sans Mono"
 EVALS = ".punica/evals.yaml"
-# One edit that does harm, among two that don't.
+# One edit that does harm, and one that doesn't.
 EDITS = {
     "Returns are accepted within 30 days.": "Returns are accepted within two weeks.",
     "temperature: 0.3": "temperature: 0.2",
-    "maxTokens: 64": "maxTokens: 80",
 }
 VARIANTS = """\
     variants:
@@ -104,7 +103,7 @@ async def fix_loop(camera, root):
     await camera.shoot("regression", (140, 40))
     await camera.pilot.resize_terminal(100, 28)
     await camera.press()
-    camera.frame("Three edits later, the suite fails", 4)
+    camera.frame("Two edits later, the suite fails", 4)
     await camera.press("g")
     camera.frame("g: what regressed, beside the baseline's answers", 4)
     await camera.pilot.press("B")

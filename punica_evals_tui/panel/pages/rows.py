@@ -128,7 +128,8 @@ class CaseRows:
             known.append((outcome.still_failing, "still failing", "red"))
         if cases:
             known += [(cases.regressed, "regressed", "red"), (cases.fixed, "fixed", "green")]
-            known.append((cases.figures.flaky, "flaky", "yellow"))
+            is_mixed = case_id in cases.figures.flaky and len(set(cases.state.marks(case_id))) > 1
+            known.append((cases.figures.flaky, "flaky" if is_mixed else "worse?", "yellow"))
         # What the filter says of every row would only take room.
         telling = (entry for entry in known if entry[1] != self._where.value_of(Field.IS))
         return next((Text(word, style) for ids, word, style in telling if case_id in ids), None)
