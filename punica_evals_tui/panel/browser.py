@@ -1,7 +1,7 @@
 """A list with its filter, and the selected row in full: beside it in a wide terminal, and under it in a narrow one."""
 
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -144,12 +144,13 @@ class Browser(Vertical):
             if select is not None:
                 self.rows.show(self.rows.items, select, lambda _: False)
             return
-        items: Sequence[Item] = ()
-        if written is not None and self._listed == (version - 1, self.filter_text):
-            items = self.listing.items_after_write(self.rows.items, written)
+        follows_write = self._listed == (version - 1, self.filter_text)
+        items = self.listing.items_after_write(self.rows.items, written) if written and follows_write else ()
+        # An undo may bring back a row that the last listing left out, and then all is listed anew.
+        if written and follows_write and (select is None or select in items):
             self.rows.show(items, select, lambda item: item.case_id is None or item.case_id in written)
         else:
-            started, self._trouble = time.thread_time(), ""
+            started, self._trouble, items = time.thread_time(), "", ()
             try:
                 items = self.listing.items(self.filter_text)
             except BadInput as error:

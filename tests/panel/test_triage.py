@@ -57,6 +57,15 @@ async def test_triage_by_key_with_notes_and_many_undos(undecided):
     assert undecided.dataset.read_bytes() == original
 
 
+async def test_an_undo_brings_its_row_back_after_the_list_was_made_anew(undecided):
+    async with panel_on(undecided) as panel:
+        await panel.press("a", "y")
+        panel.app.reload()
+        await panel.idle()
+        await panel.press("u")
+        assert panel.answer == "a in 1 days"
+
+
 async def test_the_same_keys_decide_each_answer_of_a_case_in_every_place(undecided):
     async with panel_on(undecided, (80, 24)) as panel:
         await panel.press("j")
