@@ -114,9 +114,6 @@ class Place(KeyedScreen):
     def can_open(self) -> bool:
         return self.browser.answer is not None
 
-    def start_finding(self) -> None:
-        self.browser.start_typing()
-
     def typed(self) -> None:
         self.browser.typed()
 
@@ -140,8 +137,8 @@ class Place(KeyedScreen):
             self.open_row()
 
     @key("/", "Find: filter the list, or search the answer", Group.MOVE, "Find")
-    def find_words(self) -> None:
-        self.start_finding()
+    def start_finding(self) -> None:
+        self.browser.start_typing()
 
     @key("escape", "Back", Group.MOVE, "Back", when=lambda place: place.way_back())
     def go_back(self) -> None:

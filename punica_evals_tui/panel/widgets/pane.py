@@ -50,6 +50,7 @@ class Pane(Widget):
         self._lines: list[Strip] = []
         self._rest: Iterator[list[Segment]] = iter(())
         self._width: int | None = None
+        self._style = Style()
 
     def show(self, subject: Hashable, version: Hashable, content: Callable[[], RenderableType]) -> None:
         """A new subject starts at its top; a new version of the same one keeps its place."""
@@ -132,17 +133,17 @@ class Pane(Widget):
             self.reveal_line(self.call_lines().get(self.start_at_call, 0))
             self.start_at_call = 0
         self.top = max(min(self.top, self.line_count(self.top + height + 1) - height), 0)
-        self.painted = self.subject
+        self.painted, self._style = self.subject, self.rich_style
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         index, width = self.top + y, self.size.width
         if index >= len(self._lines):
-            return Strip.blank(width, self.rich_style)
+            return Strip.blank(width, self._style)
         row = self._marked(index) if self.matches else self._lines[index]
         if self._more and y == self.size.height - 1 and index + 1 < len(self._lines):
             row = Strip([Segment(f"↓ {self._more}".rjust(width), Style(dim=True))])
-        return row.apply_style(self.rich_style)
+        return row.apply_style(self._style)
 
     def _marked(self, index: int) -> Strip:
         text = Text.assemble(*((segment.text, segment.style or "") for segment in self._lines[index]))

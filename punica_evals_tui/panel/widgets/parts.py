@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
@@ -60,8 +61,10 @@ class Label(Static):
     def show(self, text: Text | None) -> None:
         text = text or Text()
         if (text, text.style) != (self.text, self.text.style):
-            self.text = text
-            self.update(text)
+            self.text, rows = text, text.plain.split("\n")
+            # A new layout draws the whole screen again, so there is none where the height stays.
+            keeps_height = len(rows) == self.size.height and max(map(cell_len, rows)) <= self.size.width
+            self.update(text, layout=not keeps_height)
             self.display = bool(text)
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
+from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 from textual.geometry import Region
@@ -37,7 +38,7 @@ class RowList(Widget, Generic[T]):
         self._top = 0
         # The lines on screen by item, so that a key costs only the lines that it changes.
         self._drawn: dict[T, Strip] = {}
-        self._look: tuple[int, Style] | None = None
+        self._look = (0, Style())
 
     @property
     def current(self) -> T | None:
@@ -86,7 +87,7 @@ class RowList(Widget, Generic[T]):
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        index, width, style = self._top + y, self.size.width, self.rich_style
+        index, (width, style) = self._top + y, self._look
         if index >= len(self.items):
             return Strip.blank(width, style)
         if (item := self.items[index]) not in self._drawn:
@@ -94,8 +95,8 @@ class RowList(Widget, Generic[T]):
             with suppress(BadInput):  # the pane beside the list says what is wrong
                 row = self._draw(item, max(width - 2, 1))
             self._drawn[item] = Strip(fitted(row, width - 1).render(self.app.console))
-        marker = Text(" ")
+        marker = Segment(" ")
         if index == self.cursor and self.active:
-            marker = Text.assemble(("▌", "magenta"))
+            marker = Segment("▌", Style(color="magenta"))
             style += self.get_component_rich_style("row-list--cursor")
-        return Strip([*marker.render(self.app.console), *self._drawn[item]]).apply_style(style)
+        return Strip([marker, *self._drawn[item]]).apply_style(style)
