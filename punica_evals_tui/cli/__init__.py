@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, so that start-up stays short."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -131,4 +132,5 @@ def main() -> NoReturn:
     threads = sys.modules.get("punica_evals_tui.gateway.threads")
     if threads and threads.any_abandoned():
         os._exit(code)  # a stuck capability may hold threads that a normal exit would wait for
+    gc.freeze()  # or Python would first take every object apart, which is a fifth of a short command's time
     sys.exit(code)

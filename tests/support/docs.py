@@ -7,9 +7,12 @@ commands printed, where runs of spaces count as one and `…` stands for anythin
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
+
+from tests.support.forked import run_command
 
 ROOT = Path(__file__).parent.parent.parent
 BLOCK = re.compile(r"^(?:`([^`\n]+)`:\n\n)?```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -43,6 +46,15 @@ def follow(name, project, section=None, before=lambda command: None):
 
 
 def _execute(command, project):
+    if re.fullmatch(r"punica-evals [^$|&<>*;]*", command):
+        done = run_command(shlex.split(command, comments=True)[1:], project.root)
+    else:
+        done = _in_a_shell(command, project)
+    assert done.returncode == command.endswith("# exits 1"), f"{command}\n{done.stdout}{done.stderr}"
+    return done
+
+
+def _in_a_shell(command, project):
     # What the reader installs must stay out of the tests' own environment.
     installed = project.root.parent / "installed"
     line = command.replace("pip install", f"pip install --target {installed}")
@@ -50,9 +62,7 @@ def _execute(command, project):
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": f"{installed}{os.pathsep}{ROOT}",
     }
-    done = subprocess.run(line, shell=True, cwd=project.root, env=env, capture_output=True, encoding="utf-8")
-    assert done.returncode == command.endswith("# exits 1"), f"{command}\n{done.stdout}{done.stderr}"
-    return done
+    return subprocess.run(line, shell=True, cwd=project.root, env=env, capture_output=True, encoding="utf-8")
 
 
 def _change(path, diff):

@@ -18,6 +18,7 @@ from punica_evals_tui.operations import Workbench
 from punica_evals_tui.operations.history import audit_trail
 from punica_evals_tui.operations.results import WorkspaceResults
 from punica_evals_tui.operations.runs import Control, Runs
+from tests.support.forked import run_command
 
 COMMAND = [sys.executable, "-m", "punica_evals_tui"]
 HOSTILE = "see [/tmp/x] and [b + [/bold] [@click=app.quit]x[/] \x1b[2J\x1b]0;t\x07\x9b\u202e\x00\ufffe\ud83d 🙂"
@@ -138,15 +139,19 @@ class Project:
         return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes | options | popen)
 
     def cli(self, *arguments, code=0, **popen):
-        """The real command, in its own process."""
+        """The real command, in its own process. One with no `popen` options is forked, which is quicker."""
+        done = self._start_and_wait(*arguments, **popen) if popen else run_command([*map(str, arguments)], self.root)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def _start_and_wait(self, *arguments, **popen):
         with self.start(*arguments, **popen) as process:
             try:
                 out, err = process.communicate(timeout=240)
             finally:
                 process.kill()
-        assert "Traceback" not in err, err
-        assert process.returncode == code, out + err
-        return subprocess.CompletedProcess(arguments, code, out, err)
+        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
 
     def json(self, *arguments, **options):
         return strict_json(self.cli(*arguments, "--json", **options).stdout)
