@@ -28,7 +28,7 @@ def test_a_wheel_installs_a_working_tool_with_no_heavy_extras(bare, server, tmp_
         assert done.returncode == code, done.stdout + done.stderr
         return done.stdout
 
-    call(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT)
+    call(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", ROOT)
     call(sys.executable, "-m", "venv", tmp_path / "env")
     scripts = tmp_path / "env" / "bin"
     call(scripts / "pip", "install", *(tmp_path / "dist").glob("*.whl"))

@@ -29,7 +29,7 @@ def test_with_only_a_key_the_model_is_the_successor(bare, monkeypatch):
 def test_the_starter_leaves_room_for_an_answer(bare, server, at_openai):
     create_starter(bare.root)
     result = bare.run(limit=1, samples=1)
-    wanted = {"model": "gpt-6-luna", "temperature": 0.3, "max_completion_tokens": 64, "reasoning_effort": "none"}
+    wanted = {"model": "gpt-6-luna", "temperature": 0.3, "max_completion_tokens": 256, "reasoning_effort": "none"}
     assert (settings_sent(server)[0], result.target["model"]) == (wanted, "gpt-6-luna")
 
 
@@ -45,7 +45,7 @@ def test_the_judge_keeps_its_temperature_and_a_class_its_own_effort(bare, server
 def test_another_server_is_asked_for_its_only_model(bare, server):
     create_starter(bare.root)
     result = bare.run(limit=1, samples=1)
-    assert settings_sent(server)[0] == {"model": "m", "temperature": 0.3, "max_tokens": 64}
+    assert settings_sent(server)[0] == {"model": "m", "temperature": 0.3, "max_tokens": 256}
     assert result.target["model"] == "m"
 
 
