@@ -13,7 +13,6 @@ from punica_evals_tui.datatypes.errors import ExitCode
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.metrics import CategoryChange, Direction, Figures, Metric, fields_of
 from punica_evals_tui.datatypes.model import Record
-from punica_evals_tui.datatypes.rules import Threshold as Threshold
 from punica_evals_tui.datatypes.samples import Spend
 
 Status = Literal["completed", "stoppedEarly", "interrupted", "error", "notRun"]

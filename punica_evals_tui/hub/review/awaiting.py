@@ -202,9 +202,6 @@ class Review:
     def decided_rows(self) -> list[Row]:
         return sorted((row for rows in self._rows.values() for row in rows if row.decision), key=lambda r: r.position)
 
-    def rejected_cases(self) -> set[str]:
-        return {row.case_id for row in self.decided_rows() if row.decision and row.decision.verdict == "fail"}
-
     def peoples_part(self) -> PeoplesPart:
         return PeoplesPart(
             awaiting=self._answers_awaiting,
