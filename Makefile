@@ -11,7 +11,7 @@ run: .venv/for-running
 
 test: .venv/for-developing
 	$(BIN)/python -m compileall -q punica_evals_tui  # many tests start the command, which is quicker so
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 3 --dist loadgroup
 
 lint: .venv/for-developing
 	$(BIN)/ruff check .

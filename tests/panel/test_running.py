@@ -135,6 +135,7 @@ async def test_a_target_that_prints_or_hangs_leaves_the_panel_clean_and_no_proce
     project.capability("t", code, timeoutSeconds=0.5)
     project.write("asyncio.py", "raise SystemExit('a file of the workspace was imported')")
     project.suite([case("spin")], target="t")
+    of_other_tests = set(psutil.Process().children(recursive=True))
     async with panel_on(project) as panel:
         await panel.run()
         await panel.shows("timed out")
@@ -143,7 +144,7 @@ async def test_a_target_that_prints_or_hangs_leaves_the_panel_clean_and_no_proce
         await panel.run()
         await panel.shows("PASS")
         assert "NOISE" not in panel.text
-    assert not psutil.Process().children(recursive=True)
+    assert set(psutil.Process().children(recursive=True)) <= of_other_tests
 
 
 async def test_the_panel_and_the_answers_outlive_the_process_that_makes_the_runs(project, server):
