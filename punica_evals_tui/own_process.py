@@ -1,5 +1,6 @@
 """Setting up a process that is ours alone. The Python API leaves its host's as it is."""
 
+import gc
 import os
 
 from punica_evals_tui.gateway.transports import child
@@ -10,6 +11,9 @@ _LOG_VARIABLE = "PUNICA_DEBUG_LOG"
 
 def set_up_process() -> None:
     child.is_on = True
+    # A collection stalls the panel and every call in flight, whose latency we report. By default they come so often
+    # that they take a seventh of a busy run's time.
+    gc.set_threshold(100_000, 10, 100)
     if path := os.environ.pop(_LOG_VARIABLE, None):
         start_log(path)
 

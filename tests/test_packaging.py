@@ -22,7 +22,9 @@ print(asyncio.run(main()))
 """
 
 
-def test_a_wheel_installs_a_working_tool_with_no_heavy_extras(bare, server, tmp_path):
+def test_a_wheel_installs_a_working_tool_with_no_heavy_extras(bare, server, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # only what is imported gets compiled, and once
+
     def call(*command, code=0):
         done = subprocess.run(command, cwd=bare.root, capture_output=True, text=True, timeout=600)
         assert done.returncode == code, done.stdout + done.stderr
@@ -31,7 +33,7 @@ def test_a_wheel_installs_a_working_tool_with_no_heavy_extras(bare, server, tmp_
     call(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path / "dist", ROOT)
     call(sys.executable, "-m", "venv", tmp_path / "env")
     scripts = tmp_path / "env" / "bin"
-    call(scripts / "pip", "install", *(tmp_path / "dist").glob("*.whl"))
+    call(scripts / "pip", "install", "--no-compile", *(tmp_path / "dist").glob("*.whl"))
     installed = {package["name"].lower() for package in json.loads(call(scripts / "pip", "list", "--format=json"))}
     assert not installed & {"torch", "transformers", "mlflow", "dask", "distributed", "numpy"}
 

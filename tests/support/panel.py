@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from unittest import mock
 
 from textual import events
+from textual._context import visible_screen_stack
 
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel.app import EvalsApp
@@ -30,6 +31,8 @@ class Panel:
 
     @property
     def text(self):
+        # A dialog that is drawn here, before Textual has drawn it, finds the screen under it through this.
+        visible_screen_stack.set(self.app._background_screens)
         return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
 
     @property
