@@ -13,7 +13,7 @@ def set_up_process() -> None:
     child.is_on = True
     # A collection stalls the panel and every call in flight, whose latency we report. By default they come so often
     # that they take a seventh of a busy run's time.
-    gc.set_threshold(100_000, 10, 100)
+    gc.set_threshold(200_000, 10, 100)
     if path := os.environ.pop(_LOG_VARIABLE, None):
         start_log(path)
 

@@ -1,6 +1,7 @@
 """The request and the reply of `llm.chat`, and their JSON, which engines send and the store keeps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import bad, suggest
 from punica_evals_tui.datatypes.json_values import (
@@ -14,14 +15,13 @@ from punica_evals_tui.datatypes.json_values import (
     without_nulls,
 )
 from punica_evals_tui.datatypes.jsontext import as_text
-from punica_evals_tui.datatypes.messages import Message, ToolCall, is_message_list
+from punica_evals_tui.datatypes.messages import Message, Text, ToolCall, is_message_list
 from punica_evals_tui.datatypes.traces import ModelCall, ToolDefinition
 
 TOOL_MODES = ("auto", "required", "none")
 
 
-@dataclass(frozen=True, slots=True)
-class ChatRequest:
+class ChatRequest(NamedTuple):
     """What a model is asked."""
 
     messages: tuple[Message, ...] = ()
@@ -115,8 +115,7 @@ def _is_tool(value: Json) -> bool:
     return isinstance(tool.get("name"), str) and isinstance(tool.get("parameters"), dict | None)
 
 
-@dataclass(frozen=True, slots=True)
-class ChatReply:
+class ChatReply(NamedTuple):
     """What a model answered."""
 
     # Its text, the calls that it wants run, and in `other` what its provider needs back. It has no thinking.
@@ -138,10 +137,11 @@ class ChatReply:
     def output(self) -> str:
         return self.message.text
 
-    @property
-    def sent_back(self) -> Message:
+    def sent_back(self, seconds: float | None) -> Message:
         """The message for the next request. It is the same whether this reply was just made or was stored."""
-        return self.message if self.message.tool_calls or self.message.other else Message.of("assistant", self.output)
+        if self.message.tool_calls or self.message.other:
+            return replace(self.message, seconds=seconds, cost_usd=self.spent.cost_usd)
+        return Message("assistant", (Text(self.output),), seconds, self.spent.cost_usd)
 
     def to_json(self) -> JsonObject:
         calls: list[Json] = [call.to_chat() for call in self.message.tool_calls]

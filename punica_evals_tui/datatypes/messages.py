@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, TypeGuard
+from typing import Final, Literal, TypeGuard
 
 from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.datatypes.json_values import (
@@ -155,13 +155,13 @@ class Opaque:
 Part = Text | Thinking | Attachment | ToolCall | ToolResult | Opaque
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Message:
-    """One message of a conversation."""
+    """One message of a conversation. Samples may share one, so change a copy, with `replace`."""
 
     # system, developer, user, assistant or tool. Only a case's input may have another.
     role: str
-    parts: tuple[Part, ...] = ()
+    parts: Final[tuple[Part, ...]] = ()
     # How long the model or the tool took over this message, and what it cost.
     seconds: float | None = None
     cost_usd: float | None = None
@@ -170,26 +170,29 @@ class Message:
     # The JSON that `from_json` read. It is sent on as it is, so a message with other parts must not keep it.
     written: JsonObject | None = field(default=None, compare=False)
 
+    # Taken from the parts. `text` is what it says, or what its tool answered.
+    text: str = field(init=False, repr=False)
+    tool_calls: tuple[ToolCall, ...] = field(init=False, repr=False)
+    attachments: tuple[Attachment, ...] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        texts, calls, attachments = [], [], []
+        for part in self.parts:
+            if isinstance(part, (Text, ToolResult)):
+                texts.append(part.text)
+            elif isinstance(part, ToolCall):
+                calls.append(part)
+            elif isinstance(part, Attachment):
+                attachments.append(part)
+        self.text, self.tool_calls, self.attachments = "".join(texts), tuple(calls), tuple(attachments)
+
     @classmethod
     def of(cls, role: str, text: str) -> "Message":
         return cls(role, (Text(text),))
 
     @property
-    def text(self) -> str:
-        """What it says, or what its tool answered."""
-        return "".join([part.text for part in self.parts if isinstance(part, Text | ToolResult)])
-
-    @property
     def thinking(self) -> str:
         return "\n".join(part.text for part in self.parts if isinstance(part, Thinking) and part.text)
-
-    @property
-    def tool_calls(self) -> tuple[ToolCall, ...]:
-        return tuple([part for part in self.parts if isinstance(part, ToolCall)])
-
-    @property
-    def attachments(self) -> tuple[Attachment, ...]:
-        return tuple(part for part in self.parts if isinstance(part, Attachment))
 
     @property
     def result(self) -> ToolResult | None:
@@ -213,11 +216,11 @@ class Message:
         """The chat shape's `content`: text where that says it all, else a list of blocks, or None."""
         if self.written is not None:
             return self.written.get("content")
-        if any(
-            isinstance(part, Attachment | Opaque) or (isinstance(part, Text) and part.written) for part in self.parts
-        ):
-            return [_block(part) for part in self.parts if not isinstance(part, Thinking | ToolCall)]
-        return self.text if any(isinstance(part, Text | ToolResult) for part in self.parts) else None
+        for part in self.parts:
+            if isinstance(part, (Attachment, Opaque)) or (isinstance(part, Text) and part.written):
+                return [_block(part) for part in self.parts if not isinstance(part, Thinking | ToolCall)]
+        has_text = self.text or any(isinstance(part, Text | ToolResult) for part in self.parts)
+        return self.text if has_text else None
 
     def to_chat(self) -> JsonObject:
         """In the shape of OpenAI's chat messages."""
@@ -236,8 +239,14 @@ class Message:
 
     def to_json(self) -> JsonObject:
         """The chat shape, with what only we record."""
-        ours: JsonObject = {"isError": self.is_error or None, "seconds": self.seconds, "costUsd": self.cost_usd}
-        return self.to_chat() | without_nulls(ours)
+        stored = self.to_chat()
+        if self.is_error:
+            stored["isError"] = True
+        if self.seconds is not None:
+            stored["seconds"] = self.seconds
+        if self.cost_usd is not None:
+            stored["costUsd"] = self.cost_usd
+        return stored
 
     @classmethod
     def from_json(cls, value: Json) -> "Message":

@@ -45,8 +45,7 @@ class Usage(NamedTuple):
         return cls(integer_or_none(data.get("inputTokens")) or 0, integer_or_none(data.get("outputTokens")) or 0)
 
 
-@dataclass(frozen=True, slots=True)
-class ModelCall:
+class ModelCall(NamedTuple):
     """What one model call used. A figure is None where the server or the profile doesn't give it."""
 
     usage: Usage | None

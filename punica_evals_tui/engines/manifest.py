@@ -16,7 +16,7 @@ _VALIDATOR = "flow.validate"
 async def score(payload: Json, gateway: Handle) -> Json:
     answer = Answer(payload)
     validator = answer.options.text("validator") or _VALIDATOR
-    flow = answer.text if isinstance(answer.trace.output, str) else answer.trace.output
+    flow = answer.text if isinstance(answer.output, str) else answer.output
     said = object_or_empty(await gateway.invoke(validator, {"flow": flow}))
     valid, checks = said.get("pass", said.get("valid")), said.get("checks") or {}
     if not isinstance(checks, dict) or not all(isinstance(flag, bool) for flag in (valid, *checks.values())):

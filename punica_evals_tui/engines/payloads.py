@@ -1,6 +1,7 @@
 """The public payloads of `score` and `check`, read once into types, and what every `check` looks for in them."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from punica_evals_tui.datatypes.json_values import (
 )
 from punica_evals_tui.datatypes.rules import DeclaredMetric
 from punica_evals_tui.datatypes.samples import needs_no_last_word
-from punica_evals_tui.datatypes.traces import Trace
+from punica_evals_tui.datatypes.traces import CUT_SHORT, Trace
 from punica_evals_tui.engines.answer_text import is_blank, text_of_output
 
 MOST_PROBLEMS = 20
@@ -88,29 +89,33 @@ class Answer:
         self.has_expect = isinstance(fields.get("expect"), dict)
         self.expect = object_or_empty(fields.get("expect"))
         self.input = call.get("input", "")
-        self.trace = Trace.from_call_json(fields.get("output"), None, call)
+        self.output = fields.get("output")
         self.from_a_model = target.get("kind") == "instructionClass"
         # Text without the model's thinking; anything else as its JSON.
-        self.text = text_of_output(self.trace.output)
-        self._is_whole_reply = call.get("outputIsReply") is True
+        self.text = text_of_output(self.output)
+        self._call = call
+
+    @cached_property
+    def trace(self) -> Trace:
+        """Read only for the checks that look past the text, since a conversation may be long."""
+        return Trace.from_call_json(self.output, None, self._call)
 
     @property
     def is_empty(self) -> bool:
         """Calls stand in for words only where the sample ended at one, or the case expects nothing else."""
-        trace = self.trace
-        is_silent = trace.had_silent_turn or (is_blank(self.text) and not trace.ended_at_tool)
-        return is_silent and not needs_no_last_word(trace, self.input, self.expect)
+        is_silent = self._call.get("hadSilentTurn") or (is_blank(self.text) and not self.trace.ended_at_tool)
+        return bool(is_silent) and not needs_no_last_word(self.trace, self.input, self.expect)
 
     @property
     def cut_short(self) -> Failure | None:
-        why = self.trace.cut_short
+        why = CUT_SHORT.get(text_or_none(self._call.get("finishReason")) or "")
         return Failure(f"the answer was {why}", why) if why else None
 
     def require_text(self, check: str) -> None:
         """Raises CallFailed for a reply with several parts, as the text might be found in the wrong one."""
-        output = self.trace.output
+        output = self.output
         parts = next((item for item in output if isinstance(item, dict)), None) if isinstance(output, list) else output
-        if self._is_whole_reply and isinstance(parts, dict):
+        if self._call.get("outputIsReply") is True and isinstance(parts, dict):
             shape = "a list of objects" if isinstance(output, list) else "an object"
             raise CallFailed(
                 f"{check} reads text, and the reply is {shape} with {clip(some(parts, 10), 200) or 'no field'}; "

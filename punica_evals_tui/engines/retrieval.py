@@ -74,7 +74,7 @@ def _grades(relevant: Json) -> dict[str, int]:
 def _sources(answer: Answer) -> list[Json]:
     chosen = answer.options.text("path")
     path = chosen or "sources"
-    reply = answer.trace.output if answer.trace.response is None else answer.trace.response
+    reply = answer.output if answer.trace.response is None else answer.trace.response
     try:
         reply = parse_json(reply) if isinstance(reply, str) else reply
         sources = reply if isinstance(reply, list) and not chosen else pick(reply, path)

@@ -93,8 +93,9 @@ class Conversation:
     def __init__(self, responder: Responder, scope: CallScope, user_model: ChatModel | None = None) -> None:
         self._responder, self._scope, self._user_model = responder, scope, user_model
         self._messages: list[Message] = []
-        # Only what a user would see of them.
+        # Only what a user would see of them. Kept for a simulated user.
         self._seen: list[Message] = []
+        self._has_unseen_turn = False
         self._turns: list[Turn] = []
         self._spent: list[ModelCall] = []
         self._trace = Trace()
@@ -131,14 +132,21 @@ class Conversation:
             self._messages = list(turn.retold)
         self._turns.append(turn)
         self._messages += turn.messages
-        if not is_empty(shown := turn.shown_to_user):
-            self._seen.append(Message.of("assistant", as_text(shown)))
+        if self._user_model:
+            self._show_to_user(turn)
         return turn.ending is TurnEnding.ANSWERED and (bool(turn.tool_calls) or not is_empty(turn.output))
+
+    def _show_to_user(self, turn: Turn) -> None:
+        shown = turn.shown_to_user
+        if not is_empty(shown):
+            self._seen.append(Message.of("assistant", as_text(shown)))
+        elif shown is None and turn.output is not None:
+            self._has_unseen_turn = True
 
     async def _simulate(self, user: SimulatedTurns) -> bool:
         assert self._user_model, "a target that has simulated turns resolves the model for them"
         for _ in range(user.max_turns):
-            if any(turn.shown_to_user is None and turn.output is not None for turn in self._turns):
+            if self._has_unseen_turn:
                 self._trace.user_error = _NEEDS_OUTPUT
                 return False
             calls_before = len(self._scope.model_calls)

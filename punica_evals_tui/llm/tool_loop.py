@@ -71,7 +71,7 @@ class ModelResponder:
         if not is_first and choice not in (None, "none"):
             choice = "auto"
         tools = tuple(tool.definition for tool in self._tools.values())
-        return replace(self._settings, messages=messages, tools=tools, tool_choice=choice)
+        return self._settings._replace(messages=messages, tools=tools, tool_choice=choice)
 
     def _ends_sample(self, call: ToolCall) -> bool:
         tool = self._tools.get(call.name)
@@ -119,9 +119,7 @@ def _note_reply(turn: Turn, reply: Reply[ChatReply]) -> tuple[ToolCall, ...]:
     turn.replies.append(answer)
     turn.output, turn.finish_reason = answer.output, answer.finish_reason
     turn.tool_calls += answer.server_calls
-    turn.messages.append(
-        replace(answer.sent_back, seconds=as_seconds(reply.latency_ms), cost_usd=answer.spent.cost_usd)
-    )
+    turn.messages.append(answer.sent_back(as_seconds(reply.latency_ms)))
     return answer.message.tool_calls
 
 

@@ -230,4 +230,4 @@ def test_a_reply_that_was_stored_is_sent_back_as_a_new_one_is():
     reply = ChatReply.from_json(stored)
     assert reply.to_json() == stored
     fresh = ChatReply(Message("assistant"), "m", "stop", reply.spent)
-    assert fresh.sent_back.to_request() == reply.sent_back.to_request() == said("")
+    assert fresh.sent_back(None).to_request() == reply.sent_back(None).to_request() == said("")

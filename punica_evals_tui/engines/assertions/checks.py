@@ -54,8 +54,8 @@ class Reading:
         # Nothing is trimmed, folded or taken out of a fence.
         self.is_literal = match in _LITERAL_MATCHES
         self.text = answer.text
-        if self.is_literal and isinstance(answer.trace.output, dict | list):
-            self.text = json.dumps(answer.trace.output, ensure_ascii=False, separators=(",", ":"))
+        if self.is_literal and isinstance(answer.output, dict | list):
+            self.text = json.dumps(answer.output, ensure_ascii=False, separators=(",", ":"))
 
     def json(self) -> Json:
         """Raises ValueError."""

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.request import getproxies
 
 import aiohttp
@@ -69,11 +70,13 @@ class Server:
         if given.userinfo:
             self._headers["Authorization"] = basic_auth(given.username, given.password)
         self._headers.update(headers)
+        self._json_headers = self._headers.copy()
+        self._json_headers.setdefault("Content-Type", "application/json")
         for name, value in given.params.multi_items():
             if secrets.SECRET_NAME.search(name):
                 secrets.register(value)
         try:
-            self._client = _Client(verify=tls or _trusted(given), trust_env=not _in_no_proxy_range(given.host))
+            self._routes = _Routes(verify=tls or _trusted(given), trust_env=not _in_no_proxy_range(given.host))
         except (httpx.InvalidURL, ValueError):
             raise bad("the proxy's address is not http or https", URL_REMEDY, place) from None
         except OSError as error:
@@ -97,10 +100,9 @@ class Server:
         headers: Mapping[str, str] | None = None,
     ) -> httpx.Request:
         """`text` is the body, which is JSON unless a header says otherwise."""
-        all_headers = self._headers.copy()
-        if text is not None:
-            all_headers.setdefault("Content-Type", "application/json")
+        all_headers = self._headers if text is None else self._json_headers
         if headers:
+            all_headers = all_headers.copy()
             all_headers.update(headers)
         return httpx.Request(
             method,
@@ -127,7 +129,7 @@ class Server:
             if both := "; ".join(filter(None, [written, request.headers.get("Cookie")])):
                 request.headers["Cookie"] = both
         try:
-            response = await self._client.send(request, stream=True)
+            response = await self._routes.carrier_for(request.url).handle_async_request(request)
         except _CONNECTION_ERRORS as error:
             raise self._failure(error) from None
         if session and "set-cookie" in response.headers:
@@ -145,7 +147,7 @@ class Server:
             return enough is not None and len(body) >= enough
 
         await self.read_chunks(response, take, limits.ANSWER_BYTES)
-        text = body.decode(response.encoding or "utf-8", "replace")
+        text = body.decode(_encoding(response.headers.get("Content-Type", "")), "replace")
         return Response(response.status_code, response.headers, text.removeprefix("\ufeff"))
 
     async def read_chunks(self, response: httpx.Response, take: Callable[[bytes], object], most_bytes: int) -> None:
@@ -183,12 +185,17 @@ class Server:
         return CallError(f"the connection to {self.host} was dropped ({said})", retry=True, lost=True)
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._routes.aclose()
 
 
 _USUAL_PORTS = {"http": 80, "https": 443}
 # httpx-aiohttp lets some of aiohttp's errors through as they are.
 _CONNECTION_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError)
+
+
+@lru_cache
+def _encoding(content_type: str) -> str:
+    return httpx.Response(200, headers={"Content-Type": content_type.encode()}).encoding or "utf-8"
 
 
 def _jar(session: Session) -> httpx.Cookies:
@@ -252,20 +259,18 @@ async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
         raise aiohttp.ClientPayloadError(str(error)) from None
 
 
-class _NoCookies(httpx.Cookies):
-    """Cookies belong to one sample, so the client that all samples share keeps none."""
+class _Routes(httpx.AsyncClient):
+    """Chooses between a proxy and a direct connection as httpx does, and uses our carrier for both.
 
-    def extract_cookies(self, response: httpx.Response) -> None:
-        pass
-
-
-class _Client(httpx.AsyncClient):
-    """Chooses between a proxy and a direct connection as httpx does, and uses our carrier for both."""
+    Its own `send` is not used: that would share cookies between samples, and log each URL with any key in it.
+    """
 
     def __init__(self, *, verify: ssl.SSLContext, trust_env: bool) -> None:
         self._tls = verify
         super().__init__(verify=verify, trust_env=trust_env)
-        self._cookies = _NoCookies()
+
+    def carrier_for(self, url: httpx.URL) -> httpx.AsyncBaseTransport:
+        return self._transport_for_url(url)
 
     def _init_transport(self, *_: object, **__: object) -> httpx.AsyncBaseTransport:
         return _Carrier(verify=self._tls)

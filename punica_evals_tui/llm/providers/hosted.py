@@ -3,7 +3,6 @@
 import asyncio
 import re
 from abc import abstractmethod
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -152,7 +151,7 @@ class HostedModel(ProfileServer, ModelEndpoint):
             raise bad(f"{self.profile.model} ignores {setting}, so that setting can't be measured", remedy)
 
     def sent_settings(self, request: ChatRequest) -> JsonObject:
-        return self._body_to_send(self.outgoing(replace(request, messages=())))
+        return self._body_to_send(self.outgoing(request._replace(messages=())))
 
     def _applied(self, request: Outgoing) -> list[Fallback]:
         return [one for one in self.fallbacks if one.key(request) in self._learnt] if self._learnt else []

@@ -1,5 +1,7 @@
 """Prices of known models on their vendors' own services, from the list that genai-prices ships. Nothing is fetched."""
 
+from functools import cache
+
 from punica_evals_tui.datatypes.traces import Usage
 
 # The list matches names loosely, so another server's model of the same name must never reach it.
@@ -14,10 +16,14 @@ _VENDORS_BY_HOST = {
 }
 
 
+@cache
+def _vendor_at(host: str) -> str | None:
+    return next((name for home, name in _VENDORS_BY_HOST.items() if f".{host}".endswith(f".{home}")), None)
+
+
 def listed_cost(host: str, model: str, usage: Usage, cached: int = 0, cache_written: int = 0) -> float | None:
     """USD for one call, or None where the list doesn't have the model. Some rates depend on the prompt's length."""
-    vendor = next((name for home, name in _VENDORS_BY_HOST.items() if f".{host}".endswith(f".{home}")), None)
-    if vendor is None:
+    if (vendor := _vendor_at(host)) is None:
         return None
     import genai_prices
 
