@@ -1,8 +1,7 @@
 """`show`, `report` and `audit`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
     from punica_evals_tui.operations.filters import Filter
 
 
-@dataclass(frozen=True)
-class _Choice:
+class _Choice(NamedTuple):
     """Which cases `show` was asked for."""
 
     where: "Filter"

@@ -1,7 +1,6 @@
 """What `blame` is asked, and what it finds. `Blame` is the shape of `blame --json`."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -11,8 +10,7 @@ from punica_evals_tui.datatypes.model import Record
 Cause = Literal["changes", "code", "elsewhere", "chance", "unclear"]
 
 
-@dataclass(frozen=True)
-class BlameOptions:
+class BlameOptions(NamedTuple):
     """The flags of `blame`."""
 
     limit: int = 20

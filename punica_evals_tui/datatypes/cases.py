@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
 from punica_evals_tui.datatypes.jsontext import canonical, digest
@@ -134,8 +134,7 @@ def majority(decisions: Sequence[Decision]) -> Decision | None:
     )
 
 
-@dataclass(frozen=True, slots=True)
-class Note:
+class Note(NamedTuple):
     """A person's remark on a case, or on one answer to it, with no verdict."""
 
     note: str

@@ -65,8 +65,7 @@ class ModelCall(NamedTuple):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     """One finished call through the gateway. It is stored, so that a sample that runs again need not repeat it."""
 
     capability: str
@@ -91,8 +90,7 @@ class Step:
         return self.denied or (self.error is None and not self.struck)
 
 
-@dataclass(frozen=True, slots=True)
-class ToolDefinition:
+class ToolDefinition(NamedTuple):
     """A tool as a model is told of it."""
 
     name: str

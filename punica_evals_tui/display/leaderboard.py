@@ -1,7 +1,7 @@
 """The reference and its variants, best first. It also takes the figures of a run in progress."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -19,8 +19,7 @@ _SHORTEST_NAME = 12
 _FIGURES_WIDTH = 35
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One row of the leaderboard. `variant` is None for the reference."""
 
     variant: str | None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.padding import Padding
@@ -32,8 +33,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
     return lines(*printed)
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     """A table's cells. It is false where it has no rows."""
 
     header: Sequence[str]

@@ -3,8 +3,8 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
 
 from rich.style import Style
 from rich.text import Text
@@ -122,8 +122,7 @@ def _wrong_calls(made: Sequence[ToolCall], rows: list[Json]) -> list[int]:
     return wrong
 
 
-@dataclass(frozen=True)
-class Departure:
+class Departure(NamedTuple):
     """Where a sample's tool calls first differ from those of an earlier one."""
 
     # The sample's number, and the step, which is 0 where the calls and their results are the same.

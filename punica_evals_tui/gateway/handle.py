@@ -4,16 +4,15 @@ import asyncio
 import json
 from collections import deque
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import CallFailed
 from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.python_values import json_text
 
 
-@dataclass(frozen=True)
-class RunFacts:
+class RunFacts(NamedTuple):
     """What a capability may know of the run that calls it."""
 
     # As text, since one Python can't unpickle the Path of every other.

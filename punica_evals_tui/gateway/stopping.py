@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import Unfinished
 
@@ -11,8 +11,7 @@ from punica_evals_tui.datatypes.errors import Unfinished
 GRACE_SECONDS = 3.0
 
 
-@dataclass(frozen=True)
-class StopReason:
+class StopReason(NamedTuple):
     """Why a run stops, and how."""
 
     text: str

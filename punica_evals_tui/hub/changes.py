@@ -5,7 +5,6 @@ run with today's files.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -38,8 +37,7 @@ class CasePrint(NamedTuple):
     replies: Json = None
 
 
-@dataclass(frozen=True)
-class Fingerprint:
+class Fingerprint(NamedTuple):
     """All that shapes the answers and the scores of one target in one suite."""
 
     target: Settings
@@ -81,8 +79,7 @@ def _case_print(case: Case, replies: Json) -> CasePrint:
     return CasePrint(case.input_hash, case.expect_hash, case.category, replies)
 
 
-@dataclass(frozen=True)
-class Diff:
+class Diff(NamedTuple):
     """How two fingerprints differ."""
 
     target: list[Change]

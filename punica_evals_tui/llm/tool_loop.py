@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.chat import ChatReply, ChatRequest
 from punica_evals_tui.datatypes.errors import clip, some
@@ -16,8 +17,7 @@ from punica_evals_tui.gateway.scope import CallScope, Reply
 from punica_evals_tui.llm.conversation import ChatModel, Turn, TurnEnding, as_seconds, total_of
 
 
-@dataclass(frozen=True, slots=True)
-class Tool:
+class Tool(NamedTuple):
     """A tool that a model is offered, and what answers a call to it."""
 
     definition: ToolDefinition

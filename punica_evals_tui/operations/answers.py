@@ -1,6 +1,6 @@
 """A case's distinct answers, and why one did not pass."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.samples import Mark, Sample, Verdict
@@ -9,8 +9,7 @@ from punica_evals_tui.operations.suite_state import Row, SuiteState
 _WORST_FIRST: list[Mark] = ["fail", "error", "awaiting", "missing", "scored", "pass"]
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     """One distinct answer to a case, or one way in which its call failed, with the samples that gave it."""
 
     state: SuiteState

@@ -1,9 +1,8 @@
 """How did each case do? One list, in one order and with one filter, for the panel, `show` and the reports."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from punica_evals_tui.datatypes.errors import bad, suggest
 from punica_evals_tui.datatypes.json_values import Json
@@ -23,8 +22,7 @@ _NO_SAMPLES = MarkCounts()
 _SEARCHES_KEPT = 20
 
 
-@dataclass(frozen=True)
-class CaseRow:
+class CaseRow(NamedTuple):
     """What a list shows of a case."""
 
     id: str
@@ -39,8 +37,7 @@ class CaseRow:
     move: Drop | None
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     """The failed cases that share a cause or a tag."""
 
     name: str
@@ -53,8 +50,7 @@ class Group:
         return Filter((Term(Field(self.by), self.name),))
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(NamedTuple):
     """A run whose answers to a case are shown, under a heading."""
 
     title: str

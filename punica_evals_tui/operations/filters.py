@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import bad, nearest, suggest
 
@@ -66,8 +67,7 @@ _TERM = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """One condition. Letter case never matters."""
 
     field: Field

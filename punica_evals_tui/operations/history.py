@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -114,7 +113,7 @@ class _PastRun:
 
     @cached_property
     def _with_cases(self) -> Fingerprint:
-        return replace(Fingerprint.of_record(self._record), answering_models=self._settings.answering_models)
+        return Fingerprint.of_record(self._record)._replace(answering_models=self._settings.answering_models)
 
     def changes_since(self, before: "_PastRun") -> list[Change]:
         if self._cases_digest == before._cases_digest:

@@ -3,8 +3,7 @@
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from punica_evals_tui.datatypes.blame import Blame, BlameOptions
 from punica_evals_tui.datatypes.errors import Unfinished, bad, suggest
@@ -42,8 +41,7 @@ if TYPE_CHECKING:
 __all__ = ["Control", "Estimate", "Handle", "Runs"]
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(NamedTuple):
     """The workspace as one run found it, and that run's gateway."""
 
     callables: Callables

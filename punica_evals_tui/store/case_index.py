@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -42,8 +41,7 @@ class MarkCounts(NamedTuple):
         return self.passed == self.done > 0 and not self.missing
 
 
-@dataclass(frozen=True, slots=True)
-class EngineOutcome:
+class EngineOutcome(NamedTuple):
     """The part of an engine's verdict that tells kinds of failure apart."""
 
     engine: str
@@ -52,8 +50,7 @@ class EngineOutcome:
     erred: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Failure:
+class Failure(NamedTuple):
     """One way in which samples failed: the call's error, or else what each engine said."""
 
     call_error: str | None

@@ -7,7 +7,6 @@ brings it up to date. `runs` is the folder that holds the locks. A refusal is Ba
 import codecs
 import io
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -45,8 +44,7 @@ class LineChange(NamedTuple):
     after: bytes | None
 
 
-@dataclass(frozen=True)
-class Edit:
+class Edit(NamedTuple):
     """Enough to undo one write."""
 
     changes: tuple[LineChange, ...]

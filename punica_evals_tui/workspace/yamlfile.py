@@ -3,7 +3,7 @@
 import re
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
@@ -35,8 +35,7 @@ for _tag in ("timestamp", "value"):
     _JsonConstructor.add_constructor(f"tag:yaml.org,2002:{_tag}", SafeConstructor.construct_yaml_str)
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     """A YAML file's content, and the line on which each part of it starts."""
 
     name: str

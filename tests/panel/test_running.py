@@ -1,7 +1,6 @@
 import asyncio
 import json
 import re
-from dataclasses import replace
 from unittest import mock
 
 import psutil
@@ -199,7 +198,7 @@ async def test_many_calls_are_made_unasked_only_where_the_model_is_local(project
     project.suite(passing(3), samples=67)
     order, runs = Order("run", ["s"]), Runs(Workbench(project.root))
     (estimate,) = await runs.check(["s"], order.options)
-    with mock.patch.object(runs, "check", return_value=[replace(estimate, local=False)]):
+    with mock.patch.object(runs, "check", return_value=[estimate._replace(local=False)]):
         ended = await carry_out(runs, order, Control())
     assert ended.forecast.calls == 201
     assert server.requests == []

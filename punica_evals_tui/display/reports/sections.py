@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from punica_evals_tui.datatypes.errors import clip, count, some
 from punica_evals_tui.datatypes.metrics import Metric
@@ -38,8 +38,7 @@ class Need(IntEnum):
     EXTRAS = 6
 
 
-@dataclass(frozen=True)
-class Room:
+class Room(NamedTuple):
     """What a medium has room for."""
 
     # In characters, for the tables that are laid out to fit.
@@ -48,8 +47,7 @@ class Room:
     whole: bool = False
 
 
-@dataclass(frozen=True)
-class Sentence:
+class Sentence(NamedTuple):
     text: str
     tone: Tone = "plain"
     # It follows the text, after a colon.
@@ -58,8 +56,7 @@ class Sentence:
     link: Filter | None = None
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     grid: Grid
     # Each row's metric, for a medium that draws the intervals, and the name of what they are measured against.
     drawn: Sequence[Metric] = ()
@@ -72,13 +69,11 @@ class Table:
     links: Sequence[Filter] = ()
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
     changes: Sequence[Change]
 
 
-@dataclass(frozen=True)
-class Folded:
+class Folded(NamedTuple):
     """A medium that can't unfold shows only the summary."""
 
     summary: Sentence
@@ -300,8 +295,7 @@ _SECTIONS = (
 )
 
 
-@dataclass(frozen=True)
-class Headline:
+class Headline(NamedTuple):
     """A suite's verdict, which each medium sets apart from the sections."""
 
     word: str

@@ -7,9 +7,9 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes import jsontext, limits
 from punica_evals_tui.datatypes.errors import CallFailed, clip, count, some, suggest
@@ -81,8 +81,7 @@ class Reading:
         return text, answer_text.fold(text)
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(NamedTuple):
     """One key of `expect`: how its value is vetted, and how an answer is held against it."""
 
     fault: Vetting

@@ -4,10 +4,9 @@ import copy
 import re
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from punica_evals_tui.datatypes import jsontext
@@ -52,8 +51,7 @@ def shown_url(url: str) -> str:
     return secrets.strike(url.rpartition("@")[2] if "${" in url else host_of(url) + urlsplit(url).path)
 
 
-@dataclass(frozen=True)
-class _Filled:
+class _Filled(NamedTuple):
     """What differs from one request to the next. The URL is None where it is always the same."""
 
     url: str | None

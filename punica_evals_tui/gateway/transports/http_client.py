@@ -6,8 +6,8 @@ import ssl
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.request import getproxies
 
 import aiohttp
@@ -39,8 +39,7 @@ _HEADER_BYTES = 100 * 1024
 FormFile = tuple[str, tuple[str, bytes, str]]
 
 
-@dataclass(slots=True)
-class Response:
+class Response(NamedTuple):
     """A reply, read whole."""
 
     status: int
@@ -195,7 +194,7 @@ _CONNECTION_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpPro
 
 @lru_cache
 def _encoding(content_type: str) -> str:
-    return httpx.Response(200, headers={"Content-Type": content_type.encode()}).encoding or "utf-8"
+    return httpx.Response(200, headers={b"Content-Type": content_type.encode()}).encoding or "utf-8"
 
 
 def _jar(session: Session) -> httpx.Cookies:

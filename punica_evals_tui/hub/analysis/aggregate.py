@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import count, some
@@ -17,8 +18,7 @@ from punica_evals_tui.hub.analysis.failed_calls import FailedCalls
 from punica_evals_tui.hub.analysis.totals import MetricTotals, RunningTotals, Times
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(NamedTuple):
     """How a suite's run ended, or how it stands so far."""
 
     status: Status = "interrupted"

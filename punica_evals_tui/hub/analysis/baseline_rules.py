@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
@@ -22,8 +21,7 @@ BEYOND_DOUBT_IF_UNCHANGED = 0.00001
 _ACCEPT = "punica-evals baseline"
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(NamedTuple):
     """One target's answers to a suite, as a baseline would hold them."""
 
     measured: Measurements

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,8 +23,7 @@ _SAMPLES_TO_TRUST_ONE_CASE = 5
 CaseMeans = Callable[[str], Iterable[tuple[int, float]]]
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(NamedTuple):
     """One target's answers to a suite's cases."""
 
     measured: Measurements

@@ -5,7 +5,7 @@ This is PPI++ (Angelopoulos, Duchi and Zrnic, 2023) for verdicts of pass or fail
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.results import Corrected
 from punica_evals_tui.datatypes.samples import Sample
@@ -53,8 +53,7 @@ def plain_estimate(engine_passes: int, engine_total: int, drawn: Sequence[tuple[
     return _Verdicts.of(engine_passes, engine_total, drawn).estimate(engine_variance=variance)
 
 
-@dataclass(frozen=True, slots=True)
-class _Verdicts:
+class _Verdicts(NamedTuple):
     """The shares of the drawn rows that the engine, the person and both passed, and the engine's share of the rest."""
 
     rows: int

@@ -1,7 +1,7 @@
 """Whether a suite passes, and why, in plain words. It needs only the facts, so a decision can redo it at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import clip, count, nearest, some
 from punica_evals_tui.datatypes.metrics import Metric, ThresholdCheck
@@ -15,8 +15,7 @@ from punica_evals_tui.hub.analysis.recommendation import Recommendation, recomme
 _ALLOW_FAILED_CALLS = f"to allow some, set a min on {OK_RATE}"
 
 
-@dataclass(frozen=True)
-class PeoplesPart:
+class PeoplesPart(NamedTuple):
     """What people's decisions say of one target's distinct answers."""
 
     awaiting: int = 0
@@ -77,7 +76,7 @@ class _Gate:
             recommendation=advice.text if advice else None,
             recommended=advice.variant if advice else None,
         )
-        people = {name: number for name, number in vars(self._people).items() if name != "checked"}
+        people = {name: number for name, number in self._people._asdict().items() if name != "checked"}
         return SuiteResult.judged(self._facts, self._counts.model_copy(update=people), judgement, list(variants))
 
     def _unfinished(self) -> Failure:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.jsontext import digest
@@ -23,8 +23,7 @@ def shuffled(cases: Sequence[Case], suite: str) -> list[int]:
     return sorted(range(len(cases)), key=lambda position: digest(["stopEarly", suite, cases[position].id]))
 
 
-@dataclass(frozen=True, slots=True)
-class Guard:
+class Guard(NamedTuple):
     """A threshold on the mean of a metric whose scores are in [0, 1]."""
 
     metric: str

@@ -1,6 +1,6 @@
 """What the next run will cost, going by the last."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import BadInput
 from punica_evals_tui.datatypes.json_values import JsonObject
@@ -11,8 +11,7 @@ from punica_evals_tui.llm.providers.base import ModelEndpoint
 from punica_evals_tui.store.run_store import RunStore
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """The size of one suite in a run that has not started."""
 
     id: str

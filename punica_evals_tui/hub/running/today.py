@@ -1,7 +1,7 @@
 """A run against the files as they are today. This reads files, but runs no code and makes no call."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import BadInput, bad, count, some
@@ -71,8 +71,7 @@ def why_not_own(
     return f"{some(edits)} changed while it ran" if edits else None
 
 
-@dataclass(frozen=True)
-class Stale:
+class Stale(NamedTuple):
     """What was edited since a run."""
 
     # Such as "systemPrompt", "checks" or "2 cases". Empty where the run is up to date.
@@ -93,7 +92,7 @@ def stale(record: SuiteRecord, suite: Suite, callables: Callables) -> Stale:
     else:
         cases = [case for case in suite.dataset.cases.values() if not case.skip]
     now = Fingerprint.of_files(_todays_setup(setup, options, suite, callables), cases)
-    found = diff(then, replace(now, has_all_cases=True))
+    found = diff(then, now._replace(has_all_cases=True))
 
     to_ask = {*found.added_cases, *found.new_inputs, *found.new_replies}
     edited = {*to_ask, *found.removed_cases, *found.new_expectations, *found.new_categories}

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.errors import clip, some
@@ -61,8 +62,7 @@ def as_message(output: Json) -> Message:
     return Message.of("assistant", "" if output is None else as_text(output))
 
 
-@dataclass(frozen=True)
-class ReplyReader:
+class ReplyReader(NamedTuple):
     """Reads the replies of one target."""
 
     config: TargetConfig

@@ -1,6 +1,5 @@
 """From a suite's `target` and `variants` to the targets themselves."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from punica_evals_tui.datatypes.cases import Case
@@ -33,8 +32,7 @@ RESTORABLE = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Callables:
+class Callables(NamedTuple):
     """A workspace, with the capabilities and the models that its files name."""
 
     workspace: Workspace

@@ -1,7 +1,6 @@
 """From the tools that a class or a case lists to the endpoints that answer them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from punica_evals_tui.datatypes.chat import TOOL_MODES
 from punica_evals_tui.datatypes.errors import Place, bad, suggest
@@ -72,7 +71,7 @@ class Toolbox:
     def tools(self, configs: Sequence[ToolConfig], results: dict[str, Json]) -> list[Tool]:
         """`results` replace the real calls."""
         tools = (tool for config in configs for tool in self._tools_of(config))
-        return [replace(t, has_result=True, result=results[t.name]) if t.name in results else t for t in tools]
+        return [t._replace(has_result=True, result=results[t.name]) if t.name in results else t for t in tools]
 
     def _tools_of(self, config: ToolConfig) -> Iterator[Tool]:
         if config.mcp:

@@ -11,9 +11,9 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from punica_evals_tui.datatypes.errors import clip
 from punica_evals_tui.datatypes.json_values import Json, JsonObject
@@ -54,8 +54,7 @@ class ChildDied(Exception):
     """The child ended while a request was in it."""
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """How a child is started."""
 
     root: Path

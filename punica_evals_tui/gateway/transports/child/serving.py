@@ -7,7 +7,6 @@ import socket
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -122,7 +121,7 @@ class _Server:
         handle = None
         if request.facts:
             self._approved.update(request.facts.approved)
-            handle = Handle(replace(request.facts, approved=self._approved), partial(self._invoke, request.number))
+            handle = Handle(request.facts._replace(approved=self._approved), partial(self._invoke, request.number))
         loop = asyncio.get_running_loop()
 
         def on_first_piece() -> None:
