@@ -9,7 +9,7 @@ import random
 import sys
 import time
 
-_LIFETIME_SECONDS = 3600
+_LIFETIME_SECONDS = 4 * 3600
 
 
 class Counters:

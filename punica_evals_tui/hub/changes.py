@@ -69,8 +69,10 @@ class Fingerprint(NamedTuple):
         return cls(setup.target, setup.samples, setup.engines, setup.engine_settings, cases, not setup.some_cases)
 
     @classmethod
-    def of_baseline(cls, baseline: Baseline) -> Self:
-        prints = {case_id: CasePrint(entry.input, entry.expect) for case_id, entry in baseline.cases.items()}
+    def of_baseline(cls, baseline: Baseline, left_out: Collection[str]) -> Self:
+        prints = {
+            name: CasePrint(old.input, old.expect) for name, old in baseline.cases.items() if name not in left_out
+        }
         engines = baseline.engines, baseline.engine_settings
         return cls(baseline.target, baseline.samples, *engines, prints, answering_models=baseline.models)
 
@@ -132,12 +134,14 @@ def diff(before: Fingerprint, after: Fingerprint) -> Diff:
 
 
 def since_baseline(
-    baseline: Baseline, setup: SuiteSetup, cases: Iterable[Case], target: Settings, models: Sequence[str] = ()
+    baseline: Baseline, setup: SuiteSetup, cases: Sequence[Case], target: Settings, models: Sequence[str] = ()
 ) -> list[Change]:
     """A result's `changes`. `target` is the run's own, or that of one of its variants."""
-    prints = {case.id: CasePrint(case.input_hash, case.expect_hash) for case in cases}
+    # Most cases of a large suite are unchanged, and their prints would only take memory.
+    unchanged = {case.id for case in cases if baseline.paired_means(case)}
+    prints = {case.id: CasePrint(case.input_hash, case.expect_hash) for case in cases if case.id not in unchanged}
     now = Fingerprint(target, setup.samples, setup.engines, setup.engine_settings, prints, not setup.some_cases, models)
-    changes = diff(Fingerprint.of_baseline(baseline), now).changes
+    changes = diff(Fingerprint.of_baseline(baseline, unchanged), now).changes
     if setup.edited_since_answers:
         changes.append(Change.of("target.editedSinceAnswers", None, [*setup.edited_since_answers]))
     return changes

@@ -1,12 +1,12 @@
 """`baseline.json`: all that a comparison needs, since run records are not in git."""
 
-import io
 import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple, TypeVar
@@ -119,11 +119,9 @@ class Baseline(Record):
         fields = self.model_dump(by_alias=True, exclude={"cases", *empty})
         return {key: value for key, value in fields.items() if value is not None} | {"cases": self.cases}
 
-    def to_text(self) -> str:
-        """For a run's record. `parse_entry` reads it."""
-        text = io.StringIO()
-        text.writelines(render_entry(self.to_entry()))
-        return text.getvalue()
+    def to_bytes(self) -> bytearray:
+        """`parse_entry` reads it."""
+        return _encoded(render_entry(self.to_entry()))
 
     def paired_means(self, case: Case) -> Mapping[str, float]:
         """Empty where the case is new, or was edited."""
@@ -254,10 +252,15 @@ def editing_baselines(file: File, runs: Path, *, force: bool = False) -> Iterato
 
 def render_baselines(entries: Mapping[str, Entry]) -> bytearray:
     """Indented, but with each case and each metric on one line, so a diff reads by case."""
-    data = bytearray(f'{{\n  "version": {VERSION},\n  "suites": '.encode())
-    for part in _object(sorted(entries.items()), 1, render_entry):
+    opening = f'{{\n  "version": {VERSION},\n  "suites": '
+    return _encoded(chain([opening], _object(sorted(entries.items()), 1, render_entry), ["\n}\n"]))
+
+
+def _encoded(parts: Iterable[str]) -> bytearray:
+    """Joining them first would hold a large baseline in memory several times."""
+    data = bytearray()
+    for part in parts:
         data += part.encode()
-    data += b"\n}\n"
     return data
 
 

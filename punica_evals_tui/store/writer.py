@@ -170,7 +170,7 @@ class RunWriter:
             numbered = ((index, position, *rows.case_row(case, strike)) for position, case in enumerate(cases))
             database.executemany(rows.PUT_CASE, numbered)
             if baseline:
-                database.execute("INSERT INTO baselines VALUES (?, ?)", (index, baseline.to_text()))
+                database.execute("INSERT INTO baselines VALUES (?, CAST(? AS TEXT))", (index, baseline.to_bytes()))
         record = SuiteRecord(self.run, index, None)
         record.setup = setup
         return record

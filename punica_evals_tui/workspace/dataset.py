@@ -31,7 +31,7 @@ _OTHER_NAMES_OF_EXPECT = {"assert", "asserts", "assertions", "ideal", "groundtru
 _TYPES = {"category": str, "skip": bool, "turns": list, "tools": list, "toolResults": dict, DECISIONS: list}
 _HOW_TO_ADD_A_CASE = (
     'Add a line such as {"id": "first", "input": "A question", "expect": {"contains": "a word of the right answer"}},'
-    " or add many with `punica-evals import FILE --append --suite ID`."
+    " or add many with `punica-evals import FILE --append --suite ID`, where ID is the suite's id."
 )
 _REVIEW_KEY = re.compile(f'"(?:{DECISIONS}|{TAGS}|{NOTES})"')
 _DECISIONS_KEY = re.compile(f'"{DECISIONS}"')

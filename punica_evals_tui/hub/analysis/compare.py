@@ -1,7 +1,8 @@
 """A run against a baseline: what was changed, what it did, and how sure that is."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -41,14 +42,22 @@ class Pair(NamedTuple):
 
 
 class Pairs:
-    """The paired cases of one metric, over the suite or over one category."""
+    """The paired cases of one metric, over the suite or over one category. Arrays keep a large suite's small."""
 
-    def __init__(self, pairs: list[Pair], *, lower_is_better: bool) -> None:
-        self.pairs, self.lower_is_better = pairs, lower_is_better
-        self.deltas = statistics.differences((pair.before, pair.after) for pair in pairs)
+    def __init__(self, pairs: Iterable[Pair], *, lower_is_better: bool) -> None:
+        self.lower_is_better = lower_is_better
+        self.positions, self.before, self.after = array("q"), array("d"), array("d")
+        for pair in pairs:
+            self.positions.append(pair.position)
+            self.before.append(pair.before)
+            self.after.append(pair.after)
+        self.deltas = statistics.differences(zip(self.before, self.after, strict=True))
 
     def __len__(self) -> int:
-        return len(self.pairs)
+        return len(self.positions)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return map(Pair, self.positions, self.before, self.after)
 
     @cached_property
     def test(self) -> tuple[Direction, float | None]:
@@ -56,7 +65,7 @@ class Pairs:
 
     @cached_property
     def unit_range(self) -> bool:
-        return all(0 <= pair.before <= 1 and 0 <= pair.after <= 1 for pair in self.pairs)
+        return all(0 <= mean <= 1 for mean in self.before + self.after)
 
     def is_worse(self, delta: float) -> bool:
         return delta > 0 if self.lower_is_better else delta < 0
@@ -76,9 +85,13 @@ class Pairs:
 
     def by_category(self, cases: Sequence[Case]) -> dict[str, "Pairs"]:
         grouped = defaultdict(list)
-        for pair in self.pairs:
-            grouped[cases[pair.position].category].append(pair)
-        return {category: Pairs(pairs, lower_is_better=self.lower_is_better) for category, pairs in grouped.items()}
+        for index, position in enumerate(self.positions):
+            grouped[cases[position].category].append(index)
+        return {category: self._only(indexes) for category, indexes in grouped.items()}
+
+    def _only(self, indexes: Iterable[int]) -> "Pairs":
+        chosen = (Pair(self.positions[index], self.before[index], self.after[index]) for index in indexes)
+        return Pairs(chosen, lower_is_better=self.lower_is_better)
 
 
 class _Move(NamedTuple):
@@ -97,9 +110,9 @@ class Comparer:
         self._before = [baseline.paired_means(case) for case in cases]
 
     def pairs(self, metric: str, means: Iterable[tuple[int, float]]) -> Pairs:
-        before = self._before
-        found = [Pair(position, old[metric], now) for position, now in means if metric in (old := before[position])]
-        return Pairs(sorted(found), lower_is_better=self._rules.lower_is_better(metric))
+        before, now = self._before, dict(means)
+        found = (Pair(at, before[at][metric], now[at]) for at in sorted(now) if metric in before[at])
+        return Pairs(found, lower_is_better=self._rules.lower_is_better(metric))
 
     def so_far(self, side: Side, variants: Sequence[SuiteFacts] = ()) -> SuiteFacts:
         """For a run that is going: each metric's delta, but no test."""
@@ -241,8 +254,8 @@ def _category_changes(by_category: Mapping[str, Pairs]) -> dict[str, CategoryCha
         category: CategoryChange(
             delta=statistics.mean(pairs.deltas),
             change=change,
-            before=statistics.mean([pair.before for pair in pairs.pairs]),
-            after=statistics.mean([pair.after for pair in pairs.pairs]),
+            before=statistics.mean(pairs.before),
+            after=statistics.mean(pairs.after),
             paired=len(pairs),
             broken=sum(pairs.is_worse(delta) and abs(delta) > 0.5 for delta in pairs.deltas) if pairs.unit_range else 0,
         )
@@ -258,7 +271,7 @@ class _Moves:
         self._best: dict[int, tuple[_Move, str, Pair]] = {}
 
     def add(self, name: str, metric: Metric, pairs: Pairs) -> None:
-        for pair, delta in zip(pairs.pairs, pairs.deltas, strict=True):
+        for pair, delta in zip(pairs, pairs.deltas, strict=True):
             if delta and pairs.is_worse(delta) == (self._direction == "worse"):
                 confirmed = metric.change == self._direction or {pair.before, pair.after} == {0, 1}
                 move = _Move(confirmed, metric.gated, round(abs(delta), 12))

@@ -16,7 +16,7 @@ from punica_evals_tui.datatypes.traces import Trace
 from punica_evals_tui.hub.analysis import statistics
 from punica_evals_tui.hub.analysis.allowances import Allowances, Allowed
 
-_MOST_COUNTED = 256
+_MOST_COUNTED = 4096
 
 
 class Distribution:
@@ -123,7 +123,9 @@ class Times:
         if not (answered := self._answered.ordered()):
             return []
         slow = statistics.percentile(answered, 0.95)
-        return sorted(answered + [time for time in self._failed.ordered() if time > slow])
+        answered += [time for time in self._failed.ordered() if time > slow]
+        answered.sort()
+        return answered
 
 
 class RunningTotals:

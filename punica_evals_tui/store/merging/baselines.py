@@ -41,7 +41,7 @@ def merge_baselines(
             chosen = [their_entry if our_run == old_run != their_run else our_entry]
         elif joined := _with_cases_of_both(before, our_entry, their_entry):
             merged.notes.append(f"suite '{suite}': kept the cases that either side's baseline took in")
-            chosen = [joined.to_text().encode().replace(b"\n", newline)]
+            chosen = [bytes(joined.to_bytes()).replace(b"\n", newline)]
         elif favoured:
             chosen = [our_entry if favoured == "ours" else their_entry]
         else:
