@@ -10,7 +10,7 @@ from statistics import median, quantiles
 
 from benchmarks.harness import COMMAND, case, measure, report, serving, spread, workspace
 from benchmarks.terminal import panel
-from benchmarks.tools import RELEASED, US, in_turns
+from benchmarks.tools import RELEASED, US
 
 CASES, SAMPLES = 20_000, 5
 PLACE_MS, KEY_MS, KEY_RATIO = 150, 50, 1.1
@@ -64,9 +64,8 @@ def _openings(command, root):
         yield report(f"Opening {name}", f"{spread(found, '.0f')} ms", f"{PLACE_MS} ms", median(found) <= PLACE_MS)
 
 
-def _key_seconds(command, root):
-    """These keys do the same in both releases. All decisions are undone, so that it can be repeated."""
-    times = {}
+def _timed_keys(command, root):
+    """Each key's name and seconds. They do the same in both releases, and all decisions are undone."""
     with panel(root, command) as terminal:
         _settled(terminal)
 
@@ -74,30 +73,36 @@ def _key_seconds(command, root):
             terminal.drain(0.2)
             return terminal.time_to(text, keys)
 
-        times["moving in the tree"] = [timed("j", f"Question  Where is order {n},") for n in range(40)]
+        def going_through(name, key, numbers):
+            return ((name, timed(key, f"Question  Where is order {number},")) for number in numbers)
+
+        yield from going_through("moving in the tree", "j", range(40))
         terminal.press("a")
-        times["moving among awaiting rows"] = [timed("j", f"Question  Where is order {2 * n},") for n in range(1, 41)]
-        times["deciding"] = [timed("y", f"Question  Where is order {2 * n},") for n in range(41, 81)]
-        times["undoing"] = [timed("u", f"Question  Where is order {2 * n},") for n in range(79, 39, -1)]
+        yield from going_through("moving among awaiting rows", "j", range(2, 82, 2))
+        yield from going_through("deciding", "y", range(82, 162, 2))
+        yield from going_through("undoing", "u", range(158, 78, -2))
         terminal.press("z")
-        times["the reader's next case"] = [timed("]", f"Question  Where is order {2 * n},") for n in range(41, 81)]
+        yield from going_through("the reader's next case", "]", range(82, 162, 2))
         terminal.press(ESCAPE * 2 + HOME + ENTER)
-        filtering, typing = [], []
         for number in range(3001, 3401, 20):
             terminal.press("/")
-            typing += [timed(letter, f"{'refund'[: at + 1]} ") for at, letter in enumerate("re")]
+            yield "typing in a filter", timed("r", "r ")
+            yield "typing in a filter", timed("e", "re ")
             terminal.press(ESCAPE)
-            filtering.append(timed(f"/c{number}{ENTER}", f"Question  Where is order {number},"))
+            yield from going_through("finding a word in all answers", f"/c{number}{ENTER}", [number])
             terminal.press(ESCAPE)
-        times["typing in a filter"], times["finding a word in all answers"] = typing, filtering
-    return times
 
 
-def _keys(commands, roots):
-    rounds = in_turns(commands, lambda tool: _key_seconds(commands[tool], roots[tool]), 3)
-    for name in rounds[US][0]:
-        ours, theirs = ([seconds for one in rounds[tool] for seconds in one[name]] for tool in (US, RELEASED))
-        said = [f"{median(found) * 1000:.0f} ms, p95 {_p95(found):.0f}" for found in (ours, theirs)]
+def _keys(commands, roots, rounds=3):
+    """Both panels are open and take turns at each key, so that a busy moment hits both."""
+    pairs = defaultdict(list)
+    for _ in range(rounds):
+        both = (_timed_keys(commands[tool], roots[tool]) for tool in (US, RELEASED))
+        for (name, ours), (_, theirs) in zip(*both, strict=True):
+            pairs[name].append((ours, theirs))
+    for name, found in pairs.items():
+        ours, theirs = zip(*found, strict=True)
+        said = [f"{median(side) * 1000:.0f} ms, p95 {_p95(side):.0f}" for side in (ours, theirs)]
         ratio = median(ours) / median(theirs)
         figure = f"{said[0]}; {RELEASED.name}: {said[1]}; {ratio:.2f} times"
         yield report(f"A key: {name}", figure, f"at most {KEY_RATIO} times", ratio <= KEY_RATIO)

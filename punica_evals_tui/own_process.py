@@ -11,11 +11,15 @@ _LOG_VARIABLE = "PUNICA_DEBUG_LOG"
 
 def set_up_process() -> None:
     child.is_on = True
-    # A collection stalls the panel and every call in flight, whose latency we report. By default they come so often
-    # that they take a seventh of a busy run's time.
+    # A collection stalls every call in flight, whose latency we report. A short command never reaches this threshold.
     gc.set_threshold(200_000, 10, 100)
     if path := os.environ.pop(_LOG_VARIABLE, None):
         start_log(path)
+
+
+def collect_in_small_steps() -> None:
+    """For the panel, once it shows: many short collections, so that none holds up a key."""
+    gc.set_threshold(5_000, 4, 100)
 
 
 def start_log(path: str | None = None) -> None:

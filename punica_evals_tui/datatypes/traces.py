@@ -187,11 +187,20 @@ class Trace:
         """For a model's stored answer whose messages were left out, as they are only the prompt, input and output."""
         if self.messages or self.error is not None:
             return self
+        return replace(self, messages=self._plain_conversation(system_prompt, question), calls_are_known=True)
+
+    def has_plain_conversation(self, system_prompt: str | None, question: Json) -> bool:
+        """Whether `with_conversation` would give its messages back exactly, so that they need not be stored."""
+        if self.error is not None or not self.calls_are_known or any(one.written for one in self.messages):
+            return False
+        return self.messages == self._plain_conversation(system_prompt, question)
+
+    def _plain_conversation(self, system_prompt: str | None, question: Json) -> tuple[Message, ...]:
         seconds = None if self.latency_ms is None else round(self.latency_ms / 1000, 4)
         answer = Message("assistant", (Text(as_text(self.output)),), seconds, self.cost_usd)
-        return replace(self, messages=(*opening_messages(system_prompt, question), answer), calls_are_known=True)
+        return *opening_messages(system_prompt, question), answer
 
-    def call_json(self, *, timings: bool = False) -> JsonObject:
+    def call_json(self, *, timings: bool = False, messages: bool = True) -> JsonObject:
         """`target.call` as engines get it, less the input. `timings` adds each message's time and cost."""
         call = without_nulls(
             {
@@ -210,7 +219,7 @@ class Trace:
             call["finishReason"] = self.finish_reason
         if self.model is not None or self.usage is not None or self.cost_usd is not None:
             call |= ModelCall(self.usage, self.cost_usd, self.cost_estimated).to_json()
-        if self.messages:
+        if self.messages and messages:
             call["messages"] = [message.to_json() if timings else message.to_chat() for message in self.messages]
         if self.calls_are_known or self.tool_calls:
             call["toolCalls"] = [made.to_json() for made in self.tool_calls]

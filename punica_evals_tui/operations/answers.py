@@ -55,6 +55,18 @@ def answers_to(state: SuiteState, case_id: str) -> list[Answer]:
     return list(found.values())
 
 
+def reason_of_worst(state: SuiteState, case_id: str, *, has_regressed: bool) -> str:
+    """Why a case's worst sample did not pass. For one that regressed, what the checks said comes before a rejection."""
+    marks = state.marks(case_id)
+    checked = {number: mark for number, mark, _ in state.record.marks(case_id, state.variant) if number <= len(marks)}
+    if not checked or not (has_regressed or "fail" in marks or "error" in marks):
+        return ""
+    numbers = sorted(checked, key=lambda number: _WORST_FIRST.index(marks[number - 1]))
+    failed_by_checks = [number for number in numbers if has_regressed and checked[number] in ("fail", "error")]
+    worst = state.record.samples(case_id, state.variant, most=(failed_by_checks or numbers)[0])[-1]
+    return why_not_passed(state, worst) or (worst.reason if has_regressed else "")
+
+
 def why_not_passed(state: SuiteState, sample: Sample) -> str:
     if sample.error is not None:
         return f"the call failed: {sample.error}"

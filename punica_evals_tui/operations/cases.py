@@ -9,7 +9,7 @@ from punica_evals_tui.datatypes.json_values import Json
 from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.results import Drop, SuiteResult
 from punica_evals_tui.datatypes.samples import Mark
-from punica_evals_tui.operations.answers import Answer, answers_to
+from punica_evals_tui.operations.answers import Answer, answers_to, reason_of_worst
 from punica_evals_tui.operations.causes import REJECTED, causes_of
 from punica_evals_tui.operations.filters import Field, Filter, Kind, Term
 from punica_evals_tui.operations.suite_state import MarkCounts, SuiteState
@@ -159,7 +159,7 @@ class CaseList:
 
         def badness(case_id: str) -> tuple[float, int, int]:
             counted = counts.get(case_id, _NO_SAMPLES)
-            return disputed.get(case_id, 0), counted.bad, counted.awaiting
+            return disputed.get(case_id, 0), counted.failed + counted.errors, counted.awaiting
 
         return sorted(case_ids, key=badness, reverse=True)
 
@@ -190,6 +190,10 @@ class CaseList:
         metrics, metric = self.chosen_by(where).figures.metrics, where.value_of(Field.BY)
         if metric is not None and metric not in metrics:
             raise bad(f"run {self.state.header.id} has no metric '{metric}'", suggest(metric, metrics))
+
+    @property
+    def any_failed(self) -> bool:
+        return any(counted.bad for counted in self.state.mark_counts().values())
 
     def failed(self, among: Iterable[str] | None = None) -> list[str]:
         """The cases with a failed answer or an error, worst first."""
@@ -320,12 +324,8 @@ class CaseList:
         return [kind for kind in Kind if kind in kinds]
 
     def reason(self, case_id: str) -> str:
-        """Why its worst answer did not pass. For a regressed case, what the checks said comes before any rejection."""
-        found = answers_to(self.state, case_id)
-        if case_id in self.regressed:
-            found.sort(key=lambda answer: answer.sample.mark(self.state.setup) not in ("fail", "error"))
-            return (found[0].why_not_passed or found[0].sample.reason) if found else ""
-        return found[0].why_not_passed if found else ""
+        """Why its worst answer did not pass. Empty where all did."""
+        return reason_of_worst(self.state, case_id, has_regressed=case_id in self.regressed)
 
     def row(self, case_id: str) -> CaseRow:
         """Reads only this case, so ask only for the rows in view."""

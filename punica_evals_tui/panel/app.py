@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
+from importlib import import_module
 
 from textual.screen import Screen
 
+from punica_evals_tui import own_process
+from punica_evals_tui.datatypes.events import ignore
 from punica_evals_tui.display.text import plain
 from punica_evals_tui.operations import Workbench
 from punica_evals_tui.panel import themes
@@ -43,6 +46,9 @@ class EvalsApp(Session):
         return self.home
 
     async def on_ready(self) -> None:
+        own_process.collect_in_small_steps()
+        # The first case that is shown would otherwise wait for this import.
+        self.look_up(partial(import_module, "yaml"), ignore)
         if not (self.results.runs or self.has_evals_file):
             await self.act(self.new_suite)
 

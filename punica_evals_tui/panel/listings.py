@@ -196,7 +196,7 @@ class Awaiting(Listing):
         super().__init__(panel)
         # It keeps the rows that have been decided since it was made, so that an undo finds their places.
         self._all: dict[Item, Row | Approval] = {}
-        self._gone: set[Item] = set()
+        self._written: set[str] = set()
         self._inspections: dict[tuple[str, str, str | None], Inspection] = {}
         self._with_decided = self._for_me = False
         self._id_width = 0
@@ -222,7 +222,7 @@ class Awaiting(Listing):
         if where:
             found = self._filtered(found, where)
         self._all = {Item(one.suite, one.case_id, one.key if isinstance(one, Row) else one.id): one for one in found}
-        self._gone = set()
+        self._written = set()
         # It only grows, so that the column holds still as rows go.
         self._id_width = max(self._id_width, rows.id_width(one.case_id for one in islice(found, 500)))
         return list(self._all)
@@ -273,8 +273,8 @@ class Awaiting(Listing):
             state = self._inspection_for(old).state
             new = next((row for row in state.rows_of(old.case_id) if row.key == old.key), old) if state else old
             self._all[item], self._last_suite = new, item.suite
-            (self._gone.discard if self._belongs(new) else self._gone.add)(item)
-        return [item for item in self._all if item not in self._gone]
+        self._written.update(case_ids)
+        return [item for item, one in self._all.items() if item.case_id not in self._written or self._belongs(one)]
 
     def answers(self, item: Item) -> list[Answer]:
         row = self._all.get(item)

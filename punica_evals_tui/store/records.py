@@ -120,7 +120,7 @@ class SuiteRecord:
         return samples
 
     def _with_conversation(self, trace: Trace, case_id: str, variant: str | None) -> Trace:
-        """Before version 3, a model's conversation was left out where it follows from the prompt and the input."""
+        """A model's conversation is not stored where it follows from the prompt and the input."""
         target = self.setup.target_of(variant)
         if trace.messages or trace.error is not None or target.get("kind") != "instructionClass":
             return trace

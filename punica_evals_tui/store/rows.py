@@ -86,9 +86,9 @@ def case_from(row: Row) -> Case:
     )
 
 
-def answer_row(trace: Trace, texts: Texts) -> Row:
+def answer_row(trace: Trace, texts: Texts, *, with_messages: bool = True) -> Row:
     """The system prompt and the tools repeat in every sample however short they are, so each is named by its id."""
-    call = trace.call_json(timings=True)
+    call = trace.call_json(timings=True, messages=with_messages)
     if "tools" in call:
         call["tools"] = repeats.put(call["tools"], texts)
     messages = list_or_empty(call.get("messages"))

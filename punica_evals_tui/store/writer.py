@@ -9,7 +9,7 @@ from pathlib import Path
 
 from punica_evals_tui.datatypes.cases import Case, answer_hash
 from punica_evals_tui.datatypes.errors import BadInput, Unfinished
-from punica_evals_tui.datatypes.json_values import Json, JsonObject
+from punica_evals_tui.datatypes.json_values import Json, JsonObject, text_or_none
 from punica_evals_tui.datatypes.jsontext import dumps
 from punica_evals_tui.datatypes.messages import Attachment
 from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
@@ -126,9 +126,13 @@ class RunWriter:
         if (index := self._indexes.get(approval.suite)) is not None:
             self._add(rows.PUT_APPROVAL, (approval.id, index, cell(approval.to_json()) if is_open else None))
 
-    def add_answer(self, key: SampleKey, sample: Sample, setup: SuiteSetup) -> None:
-        cells = self._key(key)
-        self._add(rows.PUT_SAMPLE, cells + rows.answer_row(sample.trace, self._pending[rows.PUT_TEXT]))
+    def add_answer(self, key: SampleKey, sample: Sample, case: Case, setup: SuiteSetup) -> None:
+        """A model's conversation is left out where it only repeats the prompt, the input and the answer."""
+        cells, trace, target = self._key(key), sample.trace, setup.target_of(key.variant)
+        is_model, prompt = target.get("kind") == "instructionClass", text_or_none(target.get("systemPrompt"))
+        is_plain = is_model and trace.has_plain_conversation(prompt, case.input)
+        answer = rows.answer_row(trace, self._pending[rows.PUT_TEXT], with_messages=not is_plain)
+        self._add(rows.PUT_SAMPLE, cells + answer)
         self._scored[cells] = sample, setup
 
     def add_attachment(self, attachment: Attachment, root: Path) -> None:

@@ -66,7 +66,7 @@ class Sampler:
             else:
                 as_answered = await self._ask(key, case)
                 sample = Sample(key.case, key.number, struck(as_answered), {}, key.variant)
-            self._writer.add_answer(key, sample, self._plan.setup)
+            self._writer.add_answer(key, sample, case, self._plan.setup)
             for attachment in sample.trace.attachments:
                 self._writer.add_attachment(attachment, self._gateway.catalog.root)
             samples[key.number] = sample
