@@ -172,6 +172,10 @@ class Case:
     stray_keys: tuple[str, ...] = ()
 
     @property
+    def is_reviewed(self) -> bool:
+        return bool(self.decisions or self.tags or self.review_notes)
+
+    @property
     def input_hash(self) -> str:
         if not self.known_input_hash:
             self.known_input_hash = digest({"input": self.input, **self.script} if self.script else self.input)

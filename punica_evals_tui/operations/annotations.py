@@ -22,8 +22,8 @@ class Annotations:
         return cls(read_reviewed(file).values() if file else ())
 
     def update(self, cases: Iterable[Case]) -> set[str]:
-        """Takes the dataset's cases anew, and gives the ids of those whose decisions changed."""
-        self.cases = {case.id: case for case in cases if case.decisions or case.tags or case.review_notes}
+        """Takes the dataset's reviewed cases anew, and gives the ids of those whose decisions changed."""
+        self.cases = {case.id: case for case in cases if case.is_reviewed}
         now = {case.id: case.decisions for case in self.cases.values() if case.decisions}
         changed = {name for name in self.decisions.keys() | now.keys() if self.decisions.get(name) != now.get(name)}
         self.decisions.clear()

@@ -1,5 +1,6 @@
 """How did each case do? One list, in one order and with one filter, for the panel, `show` and the reports."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -156,12 +157,11 @@ class CaseList:
 
     def _by_badness(self, case_ids: Iterable[str]) -> list[str]:
         counts, disputed = self.state.mark_counts(), self.disputed
-
-        def badness(case_id: str) -> tuple[float, int, int]:
+        alike: dict[tuple[float, int, int], list[str]] = defaultdict(list)
+        for case_id in case_ids:
             counted = counts.get(case_id, _NO_SAMPLES)
-            return disputed.get(case_id, 0), counted.failed + counted.errors, counted.awaiting
-
-        return sorted(case_ids, key=badness, reverse=True)
+            alike[disputed.get(case_id, 0), counted.failed + counted.errors, counted.awaiting].append(case_id)
+        return [case_id for badness in sorted(alike, reverse=True) for case_id in alike[badness]]
 
     def chosen_by(self, where: Filter) -> "CaseList":
         """The list of the variant that the filter names, else this one."""
@@ -192,8 +192,9 @@ class CaseList:
             raise bad(f"run {self.state.header.id} has no metric '{metric}'", suggest(metric, metrics))
 
     @property
-    def any_failed(self) -> bool:
-        return any(counted.bad for counted in self.state.mark_counts().values())
+    def failed_count(self) -> int:
+        alike = Counter(self.state.mark_counts().values())
+        return sum(cases for counted, cases in alike.items() if counted.bad)
 
     def failed(self, among: Iterable[str] | None = None) -> list[str]:
         """The cases with a failed answer or an error, worst first."""

@@ -317,7 +317,7 @@ class WorkspaceResults:
     def _follow(self, write: DatasetWrite) -> None:
         """Several suites may share a dataset, and another process may have decided other cases meanwhile."""
         annotations = self.annotations(write.suite)
-        changed = annotations.update(self.suite(write.suite).dataset.cases.values())
+        changed = annotations.update(self.suite(write.suite).dataset.reviewed_cases())
         self.last_decided = changed.union(write.edit.case_ids)
         for state in [*self._opened, *(state for runs in self.runs.values() for state in runs.states)]:
             if state.annotations is annotations:

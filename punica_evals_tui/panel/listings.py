@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from rich.text import Text
@@ -194,8 +194,9 @@ class Awaiting(Listing):
 
     def __init__(self, panel: Session) -> None:
         super().__init__(panel)
-        # It keeps the rows that have been decided since it was made, so that an undo finds their places.
+        # It keeps the rows of the cases that were written to from this list, so that an undo finds their places.
         self._all: dict[Item, Row | Approval] = {}
+        self._is_listed: dict[Item, bool] = {}
         self._written: set[str] = set()
         self._inspections: dict[tuple[str, str, str | None], Inspection] = {}
         self._with_decided = self._for_me = False
@@ -218,19 +219,20 @@ class Awaiting(Listing):
         if not "me".startswith(own.get("for", "")):
             raise bad("for: takes only me", "The panel decides under git's user.name.")
         self._for_me, self._with_decided = "for" in own, Term(Field.IS, Kind.DECIDED) in where.terms
-        found = [one for one in self._candidates() if self._belongs(one)]
+        found = [one for one in self._candidates() if one.case_id in self._written or self._belongs(one)]
         if where:
             found = self._filtered(found, where)
         self._all = {Item(one.suite, one.case_id, one.key if isinstance(one, Row) else one.id): one for one in found}
-        self._written = set()
         # It only grows, so that the column holds still as rows go.
         self._id_width = max(self._id_width, rows.id_width(one.case_id for one in islice(found, 500)))
-        return list(self._all)
+        self._is_listed = dict.fromkeys(self._all, True)
+        self._is_listed |= {item: self._belongs(one) for item, one in self._all.items() if one.case_id in self._written}
+        return list(compress(self._is_listed, self._is_listed.values()))
 
     def _candidates(self) -> Sequence[Row | Approval]:
         if self._for_me:
             return rows_for(self.panel.results, self.panel.results.user)
-        return self.panel.results.rows(decided=self._with_decided)
+        return self.panel.results.rows(decided=self._with_decided or bool(self._written))
 
     def _belongs(self, one: Row | Approval) -> bool:
         if isinstance(one, Approval):
@@ -273,8 +275,9 @@ class Awaiting(Listing):
             state = self._inspection_for(old).state
             new = next((row for row in state.rows_of(old.case_id) if row.key == old.key), old) if state else old
             self._all[item], self._last_suite = new, item.suite
+            self._is_listed[item] = self._belongs(new)
         self._written.update(case_ids)
-        return [item for item, one in self._all.items() if item.case_id not in self._written or self._belongs(one)]
+        return list(compress(self._is_listed, self._is_listed.values()))
 
     def answers(self, item: Item) -> list[Answer]:
         row = self._all.get(item)

@@ -112,6 +112,7 @@ class Session(InputLoop):
         # Counting a run's calls has a process of its own, as it must not wait for a run.
         self.runs, self.counting = RunQueue(self._start_process), RunQueue(self._start_process)
         self.writes: list[Write] = []
+        self._writes_ever = 0
         # What was last written or taken back, such as "passed returns".
         self.last_step = Text()
         # Whether long prompts and tool results are shown whole.
@@ -167,6 +168,7 @@ class Session(InputLoop):
 
     def wrote(self, write: Write, style: str = "") -> None:
         self.writes.append(write)
+        self._writes_ever += 1
         self.last_step = line(shorten(write.done, 36), style) + line(" · ", "dim") + hint("u undoes")
 
     def wrote_files(self, done: str, edits: Sequence[FileEdit], reverts: BlamedChange | None = None) -> None:
@@ -383,7 +385,7 @@ class Session(InputLoop):
         """The kinds of failure in a run, largest first."""
         if state is None or state.live:
             return []
-        name = state.id, state.header.id, len(self.writes)
+        name = state.id, state.header.id, len(self.writes), self._writes_ever
         return self._groups.get(name, lambda: CaseList(state.reopened()).groups()) or []
 
     def read_ahead(self, state: SuiteState) -> None:

@@ -193,9 +193,12 @@ class _Draft:
     def __init__(self, shown: Dataset, current: Dataset) -> None:
         self._shown, self.current = shown, current
         self.lines = _lines(current.data)
-        self.line_end = newline_of(current.data)
         self.changes: dict[str, LineChange] = {}
         self.added_line_end = b""
+
+    @cached_property
+    def line_end(self) -> bytes:
+        return newline_of(self.current.data)
 
     @cached_property
     def _shown_lines(self) -> list[bytes]:
@@ -262,7 +265,7 @@ class _Draft:
         if any(change.before is None or change.after is None for change in self.changes.values()):
             return parse_dataset(current.file, data)
         cases = current.cases | {case_id: self.case(case_id) for case_id in self.changes}
-        return Dataset(current.file, cases, data)
+        return Dataset(current.file, cases, data, reviewed=current.reviewed.union(self.changes))
 
 
 def _write(dataset: Dataset, change: Callable[[_Draft], None], runs: Path) -> Edit:
@@ -276,7 +279,7 @@ def _write(dataset: Dataset, change: Callable[[_Draft], None], runs: Path) -> Ed
             if draft.changes:
                 require_replaceable(file)
             if not draft.changes or write_atomically(file.path, written.data, only_if=draft.current.data):
-                dataset.cases, dataset.data = written.cases, written.data
+                dataset.cases, dataset.data, dataset.reviewed = written.cases, written.data, written.reviewed
                 return Edit(tuple(draft.changes.values()), draft.added_line_end)
     raise bad("the file keeps changing", "Nothing was changed. Try again in a moment.", file.at())
 

@@ -3,7 +3,7 @@
 import re
 import sys
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from punica_evals_tui.datatypes import jsontext, limits
@@ -46,6 +46,11 @@ class Dataset:
     # The bytes that `cases` stands for, so that an unchanged file isn't parsed again.
     data: bytes = b""
     takes_decisions: bool = True
+    # The ids of the cases that have decisions, tags or notes, or had some before a write.
+    reviewed: set[str] = field(default_factory=set)
+
+    def reviewed_cases(self) -> list[Case]:
+        return sorted((self.cases[case_id] for case_id in self.reviewed), key=lambda case: case.line)
 
 
 def read_dataset(file: File, known: Dataset | None = None) -> Dataset:
@@ -85,7 +90,7 @@ def read_reviewed(file: File) -> dict[str, Case]:
     for case in _cases_with(_REVIEW_KEY, file):
         if case.id in found:
             read_dataset(file)  # raises, naming both lines
-        if case.decisions or case.tags or case.review_notes:
+        if case.is_reviewed:
             found[case.id] = case
     return found
 
@@ -148,6 +153,8 @@ def add_case(dataset: Dataset, case: Case) -> None:
     if (first := dataset.cases.setdefault(case.id, case)) is not case:
         message = f"the id '{case.id}' on line {case.line} is already used on line {first.line}"
         raise bad(message, "Give each case its own id; ids are compared as text.", dataset.file.at(case.line))
+    if case.is_reviewed:
+        dataset.reviewed.add(case.id)
 
 
 def id_text(value: Json) -> str | None:

@@ -18,6 +18,7 @@ def test_the_starter_runs_end_to_end(bare, monkeypatch):
     assert result.counts.answered == 23
     assert result.metrics["assert.pass"].mean > 0.3
     assert result.target_spend.output_tokens > 23
+    assert result.counts.awaiting > 0
 
 
 def test_a_batch_answers_as_one_at_a_time_does():

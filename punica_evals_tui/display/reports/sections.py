@@ -192,7 +192,7 @@ def _kinds_of_failure(evidence: Evidence, room: Room) -> Iterator[Section]:
         command = show_command(evidence.result.run_id, "--groups")
         summary = Sentence(f"and {count(len(rest), 'smaller group')}", "dim", command)
         blocks.append(Folded(summary, lambda: [groups_table(cases, rest[: metrics.TABLE_ROWS])]))
-    yield Section(f"Kinds of failure ({count(len(cases.failed()), 'case')})", Need.FIGURES, blocks)
+    yield Section(f"Kinds of failure ({count(cases.failed_count, 'case')})", Need.FIGURES, blocks)
 
 
 def _changes(evidence: Evidence, room: Room) -> Iterator[Section]:

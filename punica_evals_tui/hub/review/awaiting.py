@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 from punica_evals_tui.datatypes.cases import (
     Case,
@@ -75,7 +76,7 @@ class Row:
 
     @property
     def awaiting(self) -> bool:
-        return self.tied or ((self.unjudged or self.spot_check) and not self.decisions)
+        return self.tied if self.decisions else self.unjudged or self.spot_check
 
     def decision_by(self, name: str) -> Decision | None:
         return next((decision for decision in self.decisions if decision.is_by(name)), None)
@@ -196,7 +197,7 @@ class Review:
         rows += [
             row for of_case in read_whole.values() for row in of_case if row.awaiting or (decided and row.decision)
         ]
-        rows.sort(key=lambda row: (row.draw_rank, row.position))
+        rows.sort(key=attrgetter("draw_rank", "position"))
         return rows
 
     def decided_rows(self) -> list[Row]:

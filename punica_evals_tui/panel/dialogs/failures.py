@@ -28,8 +28,8 @@ class Failures(Dialog):
 
     def __init__(self, cases: CaseList, show: Callable[..., None]) -> None:
         super().__init__("", "")
-        self._cases, self._show, self._failed = cases, show, len(cases.failed())
-        self._groups = cases.groups()[:_MOST_GROUPS]
+        self._cases, self._show, groups = cases, show, cases.groups()
+        self._groups, self._failed = groups[:_MOST_GROUPS], cases.failed_count
         self._tables = [table for table in cases.figures.tables if any(table.rows)]
         self._list = Options([self._line(group) for group in self._groups], self.open_cases)
         self._table, self._examples = Table(self._clicked, id="cells"), Label(id="examples")
@@ -80,7 +80,8 @@ class Failures(Dialog):
     def _about_selected(self) -> Text:
         if (where := self._selected()) is None:
             return Text("No case failed." if self._at is None else "This cell counts no cases.", "dim")
-        ids, width = self._cases.ids(where), self.box.content_size.width or 70
+        group = next((group for group in self._groups if group.filter == where), None)
+        ids, width = group.case_ids if group else self._cases.ids(where), self.box.content_size.width or 70
         rows = [label(count(len(ids), "case"), str(where))]
         longest = id_width(ids[:_EXAMPLES])
         for case in self._cases.state.cases(ids[:_EXAMPLES]):

@@ -138,7 +138,7 @@ def list_banner(inspection: Inspection, width: int) -> Text | None:
     if cases.is_comparison:
         return lines(*(fitted(row, width) for row in _comparison(cases)))
     advice = hint("f tries all that fail", "F groups them", "B finds what broke them" if cases.regressed else "")
-    second = Text("  ").join((news(inspection, width) or (advice if cases.any_failed else Text(" "))).split())
+    second = Text("  ").join((news(inspection, width) or (advice if cases.failed_count else Text(" "))).split())
     names = Text("  ").join(fitted(line(shorten(name, room), "bold"), room) for name, _, room in variant_columns(cases))
     return lines(verdict_line(inspection, width), fitted(second, width), fitted(names, width) if names else None)
 

@@ -94,9 +94,10 @@ class RowList(Widget, Generic[T]):
             row = Text("…", "dim")
             with suppress(BadInput):  # the pane beside the list says what is wrong
                 row = self._draw(item, max(width - 2, 1))
-            self._drawn[item] = Strip(fitted(row, width - 1).render(self.app.console))
-        marker = Segment(" ")
-        if index == self.cursor and self.active:
-            marker = Segment("▌", Style(color="magenta"))
-            style += self.get_component_rich_style("row-list--cursor")
-        return Strip([marker, *self._drawn[item]]).apply_style(style)
+            self._drawn[item] = Strip([Segment(" "), *fitted(row, width - 1).render(self.app.console)])
+        if index != self.cursor or not self.active:
+            # A strip remembers how it looks in a style, so a row that only scrolls costs nothing.
+            return self._drawn[item].apply_style(style)
+        _, *row_itself = self._drawn[item]
+        style += self.get_component_rich_style("row-list--cursor")
+        return Strip([Segment("▌", Style(color="magenta")), *row_itself]).apply_style(style)
