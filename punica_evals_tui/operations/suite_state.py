@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from punica_evals_tui.datatypes.cases import Case, Ruling
-from punica_evals_tui.datatypes.json_values import Json
-from punica_evals_tui.datatypes.messages import Attachment, Message
+from punica_evals_tui.datatypes.messages import Attachment
 from punica_evals_tui.datatypes.results import SuiteFacts, SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
 from punica_evals_tui.datatypes.samples import Mark, Sample
@@ -152,10 +151,6 @@ class SuiteState:
         """Newest first, of any variant."""
         return self.record.latest_samples(most)
 
-    def messages_of(self, case: Case, sample: Sample) -> tuple[Message, ...]:
-        """The conversation as it was sent, rendered prompt and all. Empty where the target has none."""
-        return sample.trace.messages
-
     def attachment(self, file: Attachment) -> bytes | None:
         """As it was when the run sent it."""
         return self.record.attachment(file.sha256)
@@ -209,10 +204,6 @@ class SuiteState:
         vars(self).setdefault("_stored_counts", mark_counts(record, self.variant))
         if review := vars(self).get("review"):
             review.unjudged_rows(record)
-
-    def cases_with_key(self, engine: str, key: Json) -> list[str]:
-        """For a cell of a summary's table."""
-        return self.record.cases_with_key(engine, key, self.variant)
 
     def agreement(self) -> dict[str, Agreement]:
         return agreement(self.review.decided_rows(), self.result, self.setup.rules)

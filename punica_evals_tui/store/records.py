@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from punica_evals_tui.datatypes.cases import Case, answer_hash
-from punica_evals_tui.datatypes.json_values import Json, text_or_none
-from punica_evals_tui.datatypes.jsontext import as_text, canonical
+from punica_evals_tui.datatypes.json_values import text_or_none
+from punica_evals_tui.datatypes.jsontext import as_text
 from punica_evals_tui.datatypes.results import SuiteResult
 from punica_evals_tui.datatypes.runs import Approval, RunHeader, SuiteSetup
 from punica_evals_tui.datatypes.samples import Mark, Sample
@@ -164,14 +164,6 @@ class SuiteRecord:
         )
         found = self.run.query(sql, [self.index])
         return {row[0] for row in found if not row[1]}, {row[0] for row in found if row[2]}
-
-    def cases_with_key(self, engine: str, key: Json, variant: str | None = None) -> list[str]:
-        """The cases with a sample that the engine's summary counts under that key."""
-        sql = "SELECT case_id, verdicts FROM scores WHERE suite = ? AND variant = ? AND instr(verdicts, ?)"
-        found = self.run.query(sql, (self.index, cell(variant or ""), '"key":'))
-        keys = ((case_id, json.loads(verdicts).get(engine, {}).get("key")) for case_id, verdicts in found)
-        matching = {text(case_id) for case_id, other in keys if canonical(other) == canonical(key)}
-        return [case_id for case_id in self.case_ids() if case_id in matching]
 
     def latest_samples(self, most: int) -> list[Sample]:
         """Newest first."""

@@ -47,8 +47,7 @@ def is_array(text: str) -> bool:
 
 
 def is_too_long(line: str) -> bool:
-    # A character takes at most four bytes, so a short line needs no encoding.
-    return len(line) * 4 > limits.LINE_BYTES and len(line.encode()) > limits.LINE_BYTES
+    return jsontext.exceeds_bytes(line, limits.LINE_BYTES)
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -205,3 +205,11 @@ def test_a_vendors_refusal_goes_by_its_cause(status, body, outcome):
 
 def test_the_cause_behind_openrouters_error_is_shown():
     assert "too long" in str(failure(400, {}, error("Provider returned error", metadata={"raw": "too long"}), "h"))
+
+
+def test_a_key_in_the_address_reaches_no_log_of_the_program_that_hosts_us(project, server, caplog):
+    project.profile(baseUrl=f"{server.url}?key={KEY}")
+    project.suite(passing(1))
+    with caplog.at_level("INFO"):
+        assert project.run().passed
+    assert KEY not in caplog.text

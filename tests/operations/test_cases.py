@@ -102,3 +102,14 @@ def test_a_misspelt_field_is_refused_and_other_words_with_a_colon_are_looked_for
 def test_errors_that_differ_only_in_particulars_are_one_kind(first, second):
     assert kind_of_error(first) == kind_of_error(second)
     assert kind_of_error(first) != kind_of_error("HTTP 429: slow down")
+
+
+def test_a_row_gives_the_reason_of_its_worst_sample_wherever_that_stands(project, server):
+    answers = iter(["ok", "ok", "no"])
+    server.answer = lambda request: next(answers)
+    project.profile(concurrency=1)
+    project.suite([case("a", contains="ok")], samples=3)
+    project.run()
+    cases = CaseList(project.state())
+    assert cases.reason("a") == 'contains: missing "ok"'
+    assert cases.failed_count == 1

@@ -319,3 +319,13 @@ async def test_a_request_survives_a_restart_and_approving_it_resumes_the_run(gua
         await panel.press("escape")
         await panel.shows("PASS")
     assert len(server.requests) == 4
+
+
+async def test_home_shows_the_groups_of_the_last_write_after_another_was_undone(project):
+    project.suite([case("a", contains="never")], samples=1)
+    project.run()
+    async with panel_on(project) as panel:
+        await panel.press("enter", "#", *"first", "enter", "escape")
+        await panel.shows("1  #first")
+        await panel.press("enter", "u", "#", *"second", "enter", "escape")
+        await panel.shows("1  #second")

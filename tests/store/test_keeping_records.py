@@ -100,3 +100,29 @@ def test_open_files_do_not_grow_with_the_history(project, few_open_files):
     assert len(results) == len(held) == 151
     assert project.run().passed
     assert len(pruned(project)) == 150
+
+
+@pytest.mark.parametrize(
+    ("settings", "question", "sent", "copies"),
+    [
+        ({}, "Hello", "Hello", 1),
+        ({"userPrompt": "Q: {{ input }}"}, "Hello", "Q: Hello", 2),
+        ({}, [{"role": "user", "content": [{"type": "text", "text": "Hello", "cache_control": {}}]}], "Hello", 2),
+    ],
+    ids=["plain", "template", "blocks"],
+)
+def test_a_conversation_reads_back_as_sent_and_a_plain_one_is_not_stored(
+    project, server, settings, question, sent, copies
+):
+    server.answer = lambda request: "a rare answer"
+    project.prompt("Be brief.", **settings)
+    project.suite([case("a", question, contains="rare")], samples=1)
+    file = database_of(project, project.run().run_id)
+    *asked, answer = project.samples()[0].trace.messages
+    assert [message.to_chat() for message in asked] == server.requests[0].body["messages"]
+    assert asked[-1].text == sent
+    assert answer.text == "a rare answer"
+    assert answer.seconds > 0
+    with closing(sqlite3.connect(file)) as database:
+        ((stored,),) = database.execute("SELECT call || output FROM samples")
+    assert stored.count("a rare answer") == copies

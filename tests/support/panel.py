@@ -108,6 +108,8 @@ class Panel:
 
 @asynccontextmanager
 async def panel_on(project, size=(120, 30), also=()):
+    # A file saved just before the panel reads it counts as saved since, and that reload would come in mid-test.
+    await asyncio.sleep(0.03)
     with mock.patch.dict(os.environ, XDG_CONFIG_HOME=str(project.root.parent / "config")):
         async with EvalsApp(Workbench(project.root), also).run_test(size=size) as pilot:
             panel = Panel(pilot)

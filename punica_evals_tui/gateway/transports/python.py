@@ -4,7 +4,8 @@ import ast
 import asyncio
 import shutil
 from abc import abstractmethod
-from functools import partial
+from collections.abc import Container
+from functools import cached_property, partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Self
@@ -193,8 +194,11 @@ class PythonEndpoint(DeclaredEndpoint, FunctionEndpoint):
         return code
 
     def variables(self) -> dict[str, str]:
-        words = Imports(self.root, self._source.reference).words()
-        return {name: value for name, value in real_environment().items() if name.upper() in words}
+        return {name: value for name, value in real_environment().items() if name.upper() in self._words_in_code}
+
+    @cached_property
+    def _words_in_code(self) -> Container[str]:
+        return Imports(self.root, self._source.reference).words()
 
     def footprint(self) -> Footprint:
         return self._observed.footprint() if self._observed else Footprint()

@@ -230,7 +230,7 @@ def _particulars(inspection: Inspection, answer: Answer, *, unfolded: bool, blin
     """All that follows the answer itself."""
     sample, trace = answer.sample, answer.sample.trace
     checks = [_check(engine, said) for engine, said in sample.verdicts.items() if not (blind or said.declined)]
-    messages = answer.state.messages_of(answer.case, sample)
+    messages = sample.trace.messages
     conversation = prompt = None
     if is_conversation(messages):
         marked = 0 if blind else marked_call(inspection, answer)
