@@ -187,8 +187,9 @@ class Callee:
         """What shapes its answers. This is stored, so it holds no secret."""
         return {}
 
-    def variables(self) -> dict[str, str]:
-        """The environment's variables that its code may read. They may hold keys, so only their hash is stored."""
+    @property
+    def surroundings(self) -> JsonObject:
+        """The variables and packages that its code may use. A variable may be a key, so only a hash is stored."""
         return {}
 
     def footprint(self) -> Footprint:

@@ -1,6 +1,7 @@
 """Files that change under a run, or between a run and the command that goes on from it."""
 
 import shutil
+import venv
 
 import pytest
 
@@ -183,6 +184,23 @@ def test_reuse_asks_afresh_after_a_change_to_a_variable_that_a_function_names(pr
     assert project.run(reuse=True).counts.reused == 2
     monkeypatch.setenv("SHOP_REPLY", "no")
     assert not project.run(reuse=True).passed
+
+
+@pytest.mark.parametrize("has_own_python", [False, True])
+def test_reuse_asks_afresh_after_a_package_is_upgraded(project, monkeypatch, has_own_python):
+    environment = project.root / ".venv"
+    venv.create(environment, symlinks=True)
+    (packages,) = environment.glob("lib/*/site-packages")
+    if not has_own_python:
+        monkeypatch.syspath_prepend(packages)
+    (packages / "shop-1.0.dist-info").mkdir()
+    interpreter = {"interpreter": ".venv/bin/python"} if has_own_python else {}
+    project.capability("t", "def f(question):\n    return 'ok'\n", **interpreter)
+    project.suite(passing(2), target="t")
+    project.run()
+    assert project.run(reuse=True).counts.reused == 2
+    (packages / "shop-1.0.dist-info").rename(packages / "shop-2.0.dist-info")
+    assert project.run(reuse=True).counts.reused == 0
 
 
 def test_reuse_asks_a_function_afresh_that_calls_a_service_itself(project, server):

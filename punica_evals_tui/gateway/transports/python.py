@@ -3,15 +3,15 @@
 import ast
 import asyncio
 import shutil
+import sys
 from abc import abstractmethod
-from collections.abc import Container
 from functools import cached_property, partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from typing import Self
 
 from punica_evals_tui.datatypes import jsontext, limits
-from punica_evals_tui.datatypes.errors import CallFailed, Place, Unfinished, bad, suggest
+from punica_evals_tui.datatypes.errors import BadInput, CallFailed, Place, Unfinished, bad, suggest
 from punica_evals_tui.datatypes.json_values import Json, JsonObject, object_or_empty
 from punica_evals_tui.gateway import secrets
 from punica_evals_tui.gateway.endpoint import CallContext, CallError, Disturbed, JsonEndpoint, Policy
@@ -193,12 +193,20 @@ class PythonEndpoint(DeclaredEndpoint, FunctionEndpoint):
             code["imports"] = imports
         return code
 
-    def variables(self) -> dict[str, str]:
-        return {name: value for name, value in real_environment().items() if name.upper() in self._words_in_code}
-
     @cached_property
-    def _words_in_code(self) -> Container[str]:
-        return Imports(self.root, self._source.reference).words()
+    def surroundings(self) -> JsonObject:
+        words = Imports(self.root, self._source.reference).words()
+        variables: JsonObject = {name: value for name, value in real_environment().items() if name.upper() in words}
+        return {"variables": variables, "packages": [*self._packages()]}
+
+    def _packages(self) -> list[str]:
+        """Those in its Python's environment, each by a name that holds its version."""
+        try:
+            python = self._python()
+        except BadInput:
+            return []
+        folders = Path(python).parent.parent.glob("lib/python*/*-packages") if python else map(Path, sys.path)
+        return sorted({package.name for folder in folders for package in folder.glob("*.*-info")})
 
     def footprint(self) -> Footprint:
         return self._observed.footprint() if self._observed else Footprint()

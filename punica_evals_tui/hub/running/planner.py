@@ -232,9 +232,8 @@ class Planner:
         model = target.endpoint if isinstance(target.endpoint, ProfileEndpoint) else None
         environment = self._workspace.environment
         variables = {name: environment.get(name) for name in environment.names}
-        if target.endpoint:
-            variables |= target.endpoint.variables()
-        return digest([variables, model and self._route_to(model)])
+        of_code = target.endpoint.surroundings if target.endpoint else {}
+        return digest([variables, of_code, model and self._route_to(model)])
 
     def _route_to(self, model: ProfileEndpoint) -> list[object]:
         written = model.profile.model_dump(exclude=_ONLY_FOR_US)
@@ -248,7 +247,7 @@ class Planner:
         catalog, models, profiles = self._callables.catalog, self._callables.models, self._workspace.profiles
         own = (catalog.get(config.id) for config, _ in self._workspace.capabilities)
         functions = (endpoint for endpoint in own if endpoint.kind == "python")
-        hashes = {function.id: digest([function.settings(), function.variables()]) for function in functions}
+        hashes = {function.id: digest([function.settings(), function.surroundings]) for function in functions}
         if hashes:
             settings = {profile.id: self._route_to(models.named(profile.id)) for profile in profiles.all}
             return hashes | {models.id: digest([profiles.default.id, settings])}
