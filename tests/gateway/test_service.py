@@ -399,6 +399,8 @@ def test_a_list_of_mcp_tools_that_never_ends_is_refused(project, service):
         ("application/json", b'{"answer": "I can', "broken or cut off"),
         ("application/json", b'{"t": "I can"}{"t": "not help"}', "broken or cut off"),
         ("image/png", PNG[:8], "only text or JSON"),
+        ("text/html", b"<!DOCTYPE html><title>Sign in</title>", "a whole web page"),
+        ("text/html", b"<b>Plain words</b>, as Flask sends them", None),
         ("application/json", b"Plain words", None),
         ("text/plain", b"[1] is a source", None),
     ],
@@ -408,6 +410,18 @@ def test_a_reply_that_is_not_what_it_says_is_a_failed_call(project, service, dec
     declare([case("a", excludes="cannot help")])
     result = project.run()
     assert said in result.reason if said else result.passed
+
+
+def test_a_web_page_is_scored_only_where_the_suite_says_that_it_is_the_answer(project, service):
+    service.answer = Sent([b"<html><h1>Shop</h1></html>"], {"Content-Type": "text/html"})
+    project.capability("page", http={"url": service.url})
+    cases, target = [case("a", contains="Shop")], {"kind": "capability", "id": "page"}
+    project.suite(cases, target=target, samples=1)
+    assert project.run().counts.failed == 1
+    assert not project.rescore().passed
+    project.suite(cases, target=target | {"output": "."}, samples=1)
+    assert project.rescore().passed
+    assert len(service.received) == 1
 
 
 @pytest.mark.parametrize(("headers", "sent"), [({}, "text/event-stream, */*;q=0.5"), ({"accept": "a/b"}, "a/b")])

@@ -50,7 +50,7 @@ class CapabilityTarget:
         params = object_or_empty(with_files(config.params, cases.root, locate(["params"])))
         self._attachments = tuple(attachments_in(params))
         self.endpoint = endpoint.as_target(params)
-        self._reader = ReplyReader(config, self.endpoint.streams)
+        self._reader = ReplyReader(config, self.endpoint.streams, is_service=self.endpoint.kind == "http")
         self._settings: JsonObject = {"kind": config.kind, "id": endpoint.id}
         self._settings |= self.endpoint.settings() | picking_settings(config)
         self._settings["params"] = secrets.strike(config.params) or None

@@ -1,5 +1,6 @@
 """From a capability's or a recorded reply to a turn: its answer, what it newly said, and what it spent."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -34,6 +35,10 @@ _TOKEN_NAMES = (
 )
 # Anthropic counts these on top of `input_tokens`.
 _CACHED_TOKENS = ("cache_read_input_tokens", "cache_creation_input_tokens")
+_OPENS_A_PAGE = re.compile(r"\s*<(?:!doctype html|html)\b", re.IGNORECASE)
+_WEB_PAGE = (
+    'the reply is a whole web page: check the url and any login or, if the page is the answer, set `output: "."`'
+)
 
 
 class _Unreadable(Exception):
@@ -68,6 +73,8 @@ class ReplyReader(NamedTuple):
     config: TargetConfig
     # The reply is what a stream reader made: {text, messages?, usage?, finishReason?, ...}.
     is_streamed: bool = False
+    # A service may give its home page or a login page, with status 200, where no answer was made.
+    is_service: bool = False
 
     def turn(self, reply: Json, asked: Sequence[Message]) -> Turn:
         """`asked` is the conversation that the reply answers."""
@@ -86,6 +93,8 @@ class ReplyReader(NamedTuple):
                 turn.output = reply if returned is None else final_answer(turn.messages)
             if is_frames(turn.output):
                 raise _Unreadable("the answer is the raw frames of a stream; give its text alone")
+            if self.is_service and not path and isinstance(reply, str) and _OPENS_A_PAGE.match(reply):
+                raise _Unreadable(_WEB_PAGE)
         except _Unreadable as error:
             return Turn(calls_are_known=False, error=str(error), response=reply, reported_spend=turn.reported_spend)
         if not returned and asked:
@@ -254,7 +263,8 @@ def picked_again(trace: Trace, config: TargetConfig, case: Case) -> Trace:
     asked = opening = conversation_in(case.input)
     if has_turns and (questions := _questions(trace.messages)):
         asked = list(trace.messages[: questions[-1] + 1])
-    turn = ReplyReader(config, trace.streamed).turn(trace.output if trace.response is None else trace.response, asked)
+    reader = ReplyReader(config, trace.streamed, is_service=trace.error == _WEB_PAGE)
+    turn = reader.turn(trace.output if trace.response is None else trace.response, asked)
     # Only the last turn's reply is stored, so what the earlier turns called and spent stays as it was read then.
     is_only_turn = len(_questions(asked)) <= len(_questions(opening))
     earlier_calls = with_results(asked).tool_calls[len(_calls(opening)) :]
