@@ -60,7 +60,7 @@ class BlamedChanges(Dialog):
         elif change.suspect or not change.can_undo:
             said = Text("a suspect" if change.suspect else "not tried, as it can't be undone", "yellow")
         else:
-            said = Text()
+            said = Text("no case is blamed on it", "dim")
         return lines(place + "  " + said, *change_lines(change).split()[:4])
 
     @property

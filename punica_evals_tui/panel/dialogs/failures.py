@@ -52,6 +52,7 @@ class Failures(Dialog):
 
     def redraw(self) -> None:
         self._list.display, self._table.display = self._at is None and bool(self._groups), self._at is not None
+        self._list.styles.height = min(len(self._groups), self.app.size.height // 2)
         title = f"Kinds of failure among {count(self._failed, 'failed case')}"
         if self._at is not None:
             table = self._tables[self._at]
