@@ -41,7 +41,11 @@ def number(value: float | None, *, signed: bool = False) -> str:
 
 
 def span(ends: tuple[float, float] | None, *, signed: bool = False) -> str:
-    return " to ".join(number(end, signed=signed) for end in ends) if ends else NONE
+    """The end of a wide interval has no use for a fourth decimal, so there 0.0002 is 0.00."""
+    if not ends:
+        return NONE
+    is_wide = ends[1] - ends[0] >= 0.05
+    return " to ".join(number(0 if is_wide and abs(end) < 0.0005 else end, signed=signed) for end in ends)
 
 
 def interval(metric: Metric) -> str:

@@ -91,6 +91,11 @@ def test_rounding_never_hides_a_miss_or_a_cost():
     assert [figures.money(value) for value in (None, 0.00002, 1e-9)] == ["unknown", "$0.000020", "under $0.000001"]
 
 
+def test_only_a_narrow_interval_shows_a_tiny_end():
+    assert figures.span((0.00021, 0.4)) == "0.00 to 0.40"
+    assert figures.span((0.00021, 0.0004)) == "2.1e-04 to 4.0e-04"
+
+
 def test_diffs_are_marked_by_signs():
     assert word_diff("It's 30 days.", "It's 60 days.").plain == "It's [-30-]{+60+} days."
     assert changed_lines("x" * 200 + " old", "x" * 200 + " new", 40) == ["- ...xxxxxxxxx old", "+ ...xxxxxxxxx new"]
