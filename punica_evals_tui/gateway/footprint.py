@@ -19,7 +19,7 @@ class Footprint:
     """`files` has the `file_hash` of each path from the root. A path that ends in "/" is a folder that was listed."""
 
     files: dict[str, str | None] = field(default_factory=dict)
-    # It used a connection, a process or a file outside the root, so its answer may change with no edit here.
+    # It used a connection, a process, compiled code or a file outside the root, so its answer may change unseen.
     reached_outside: bool = False
 
     def __or__(self, other: "Footprint") -> "Footprint":

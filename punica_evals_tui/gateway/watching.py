@@ -18,13 +18,11 @@ _OUTSIDE_EVENTS = frozenset(
     {"socket.connect", "socket.sendto", "socket.getaddrinfo", "sqlite3.connect"}
     | {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty"}
 )
-# These connect, or start processes, from compiled code, which raises no audit event.
-_OUTSIDE_MODULES = frozenset(
-    {"multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"}
-    | {"psycopg", "psycopg2", "MySQLdb", "pyodbc", "oracledb", "duckdb", "lancedb"}
-    | {"grpc", "pycurl", "curl_cffi", "zmq", "confluent_kafka", "uvloop"}
-)
-_EVENTS = _OUTSIDE_EVENTS | {"open", "import", "os.listdir", "os.scandir", "os.rename", "os.remove"}
+# These start processes without an audit event.
+_OUTSIDE_MODULES = frozenset({"multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver"})
+# Compiled code raises no audit event, so it may have read anything. That of these libraries opens nothing itself.
+_HARMLESS_LIBRARIES = frozenset({"markupsafe", "numpy", "pydantic", "pydantic_core", "regex", "yaml"})
+_EVENTS = _OUTSIDE_EVENTS | {"open", "import", "os.listdir", "os.scandir", "os.rename", "os.remove", "ctypes.dlopen"}
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _SYSTEM = ("/usr/lib", "/usr/share/", "/lib/", "/lib64/", "/etc/", "/proc/", "/sys/", "/dev/", "/System/", "/Library/")
 _OUR_PACKAGE = f"{Path(__file__).parents[1]}/"
@@ -32,6 +30,12 @@ _OUR_PACKAGE = f"{Path(__file__).parents[1]}/"
 
 def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def is_harmless(module: str) -> bool:
+    """Whether all that the module opens is seen, even where it has compiled code."""
+    library = module.partition(".")[0]
+    return library in sys.stdlib_module_names or library in _HARMLESS_LIBRARIES
 
 
 class Sighting(NamedTuple):
@@ -70,7 +74,11 @@ class Watch:
             if not _is_listed_for_an_import():
                 self._note_path("read", first or ".", ending="/")
         elif event == "import":
-            if first in _OUTSIDE_MODULES:
+            is_compiled = arguments[1] is not None  # only then does the event name a file
+            if first in _OUTSIDE_MODULES or (is_compiled and not is_harmless(str(first))):
+                self.note_outside()
+        elif event == "ctypes.dlopen":
+            if first is not None:  # `import ctypes` opens Python itself, as None
                 self.note_outside()
         elif first != ":memory:":
             self.note_outside()

@@ -1,5 +1,6 @@
 """An app's own Python: its interpreter, its imports, what it reads, its params and its generators."""
 
+import importlib
 import os
 import shutil
 import signal
@@ -262,6 +263,7 @@ def test_a_file_that_it_also_writes_is_no_part_of_it(project, in_a_child):
     [
         "__import__('socket').create_connection(('127.0.0.1', PORT)).close()",
         "os.system('true')",
+        "__import__('ctypes').CDLL(__import__('regex')._regex.__file__)",
         "open(ROOT + '/../outside.md').read()",
     ],
 )
@@ -271,6 +273,24 @@ def test_a_function_that_reaches_outside_is_always_asked_afresh(project, server,
     project.suite(passing(1), target="t")
     project.run()
     assert reused(project) == 0
+
+
+def test_a_file_that_compiled_code_read_gives_no_stale_pass(project, either_way):
+    importlib.import_module("pyarrow")  # so that this process has it before the function asks for it
+    project.write("answer.txt", "ok")
+    code = "import pyarrow\ndef f(p): return pyarrow.OSFile(ROOT + '/answer.txt').read().decode()"
+    project.capability("t", OPEN + code)
+    project.suite(passing(1), target="t", thresholds={"assert.pass": 1})
+    assert project.run().passed
+    project.write("answer.txt", "wrong")
+    assert not project.run(reuse=True).passed
+
+
+def test_a_function_with_only_harmless_compiled_code_is_reused(project, either_way):
+    project.capability("t", "import ctypes, json, math, pydantic, yaml\npydantic.TypeAdapter(int)\ndef f(p): return p")
+    project.suite(passing(1), target="t")
+    project.run()
+    assert reused(project) == 1
 
 
 def test_depends_on_adds_files_to_any_capability(project):

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
-from punica_evals_tui.gateway.watching import is_installed
+from punica_evals_tui.gateway.watching import is_harmless, is_installed
 
 _OUR_PACKAGE = __name__.partition(".")[0]
 _PREFIX = "punica_workspace_"
@@ -162,8 +162,9 @@ class SharedModules(Modules):
         return _folder_with(name, added) is not None
 
     def has_imported(self, names: set[str]) -> bool:
-        """Whether any of those modules of the workspace is loaded already."""
-        return any(self._is_the_workspaces(name) for name in names)
+        """Whether any of those is loaded already, so that nobody saw what it read, or if it has compiled code."""
+        libraries = [name for name in names - {_OUR_PACKAGE} if is_installed(_file_of_module(name))]
+        return any(map(self._is_the_workspaces, names)) or not all(map(is_harmless, libraries))
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         folder = self._claims.get(name)
