@@ -156,6 +156,16 @@ def test_a_template_that_reads_only_what_all_cases_share_is_refused(project, dec
     assert "the same request for every case" in project.refusal()
 
 
+def test_a_template_that_never_sends_a_later_turn_is_refused(project, service, declare):
+    cases = [case(name, f"ok {name}", contains="ok") | {"turns": ["And now?"]} for name in "ab"]
+    declare(cases, body={"q": "{{ messages[0].content }}"})
+    assert "would send the same request at each" in project.refusal()
+    assert service.received == []
+    declare(cases, body={"q": "{{ messages[-1].content }}"})
+    project.run()
+    assert "And now?" in [request.json["q"] for request in service.received]
+
+
 @pytest.mark.parametrize("http", [{"body": {"id": "{{ id }}", "q": "{q}"}}, {"headers": {"X-Session": "{sessionId}"}}])
 def test_single_braces_are_refused_also_where_the_requests_differ(project, declare, http):
     cases = [case(n, {"id": n, "q": n}, contains="ok") for n in "ab"]

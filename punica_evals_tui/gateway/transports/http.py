@@ -226,6 +226,15 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
             raise bad(f"'{self.id}' would send the same request for every case", remedy, self.place)
         self._refuse_single_braces(filling)
 
+    def tells_apart(self, one: Json, other: Json) -> bool:
+        """Whether the two payloads make different requests."""
+        *payloads, params = (with_files_as(value, _without_bytes) for value in [one, other, self.params])
+        try:
+            first, second = (self._templates.fill(each, self._variables(each, params, "session")) for each in payloads)
+        except TemplateFault:
+            return True  # the call that meets this fault fails with it
+        return first != second
+
     def _refuse_single_braces(self, filling: list[JsonObject]) -> None:
         config = self.config
         unread = {name for variables in filling for name in variables} - self._templates.variables

@@ -39,6 +39,8 @@ class ChecksPayloads(Protocol):
 
     def problems(self, payloads: list[Json]) -> Iterator[tuple[int, Problem]]: ...
 
+    def tells_apart(self, one: Json, other: Json) -> bool: ...
+
 
 class CapabilityTarget:
     """Sends each case's input as it is or, where the case has turns, the conversation so far once a turn."""
@@ -79,6 +81,7 @@ class CapabilityTarget:
         if isinstance(self.endpoint, ChecksPayloads):
             payloads = [_first_payload(case) for case in cases]
             refuse(at_their_lines(self.endpoint.problems(payloads), cases, self._cases.dataset.file))
+            refuse(self._unsent_turns(self.endpoint, cases))
         self.warnings += self._cases.unused_tools(cases, f"{self.endpoint.id}, which is a capability")
 
     def _opening_problems(self, cases: Sequence[Case]) -> Iterator[Problem]:
@@ -86,6 +89,13 @@ class CapabilityTarget:
             if turns_of(case) is not None and not (isinstance(case.input, str) or is_message_list(case.input)):
                 message = f"case '{case.id}': with 'turns', 'input' is text or a list of {{role, content}}"
                 yield Problem(message, "Write the first user message there.", self._cases.place_of(case))
+
+    def _unsent_turns(self, endpoint: ChecksPayloads, cases: Sequence[Case]) -> Iterator[Problem]:
+        for case in cases:
+            if turns_of(case) and not endpoint.tells_apart(_first_payload(case), _second_payload(case)):
+                message = f"case '{case.id}' has turns, and '{self.endpoint.id}' would send the same request at each"
+                remedy = "Put {{ message }}, the latest user text, or all of {{ messages }} in its request."
+                yield Problem(message, remedy, self._cases.place_of(case))
 
     def tool_names(self, case: Case) -> list[str] | None:
         return None
@@ -111,9 +121,17 @@ def _hashes_of_files(params: JsonObject, cases: SuiteCases, place: Place) -> Jso
 
 
 def _first_payload(case: Case) -> Json:
-    if turns_of(case) is None:
-        return case.input
-    return {"messages": [message.to_request() for message in opening_messages(None, case.input)], "sessionId": ""}
+    return case.input if turns_of(case) is None else _turn_payload(opening_messages(None, case.input))
+
+
+def _second_payload(case: Case) -> Json:
+    """With made-up words, as no answer is known before the run."""
+    later = Message.of("assistant", "An answer."), Message.of("user", "The user's second turn.")
+    return _turn_payload([*opening_messages(None, case.input), *later])
+
+
+def _turn_payload(conversation: Sequence[Message]) -> Json:
+    return {"messages": [message.to_request() for message in conversation], "sessionId": ""}
 
 
 class _CapabilityResponder:
