@@ -399,7 +399,4 @@ class Session(InputLoop):
 
     def baseline_of(self, suite_id: str) -> str | None:
         """The id of the run that is the suite's baseline now, once that is known."""
-        return (self._baselines.get("all", self._find_baselines) or {}).get(suite_id)
-
-    def _find_baselines(self) -> dict[str, str]:
-        return baseline_run_ids(self.results.bench)
+        return (self._baselines.get("all", partial(baseline_run_ids, self.results.bench)) or {}).get(suite_id)

@@ -11,6 +11,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.geometry import Offset
+from textual.widget import Widget
 
 from punica_evals_tui.display.text import line, plain
 from punica_evals_tui.panel.input_loop import REACTION_SECONDS, REPORTED, KeyedScreen
@@ -33,6 +34,16 @@ class Dialog(KeyedScreen):
         self.box = VerticalGroup(id="box")
         self.retitle(title, hint)
         self._deaf_until = 0.0
+        self._parts: Sequence[Widget] = ()
+        self._cursor: Widget | None = None
+
+    def hold(self, *parts: Widget, cursor: Widget | None = None) -> None:
+        """The box's widgets, from the top, and the one that gets the keys."""
+        self._parts, self._cursor = parts, cursor
+
+    @property
+    def cursor(self) -> Widget | None:
+        return self._cursor
 
     @property
     def panel(self) -> Session:
@@ -44,11 +55,8 @@ class Dialog(KeyedScreen):
 
     def compose(self) -> ComposeResult:
         with self.box:
-            yield from self.body()
+            yield from self._parts
         yield self.message_line
-
-    def body(self) -> ComposeResult:
-        raise NotImplementedError
 
     def came_unasked(self) -> None:
         """It opens by itself and not on a key, so a key that is on its way was meant for something else."""
@@ -94,13 +102,7 @@ class Choice(Dialog):
         self._question, self._list = Label(plain(question), id="question"), Options(lines, self.pick)
         self._width = max(*(text.cell_len + 6 for text in lines), _NARROWEST_QUESTION if question else 0)
         self.set_class(at is not None, "-beside")
-
-    @property
-    def cursor(self) -> Options:
-        return self._list
-
-    def body(self) -> ComposeResult:
-        yield from (self._question, self._list)
+        self.hold(self._question, self._list, cursor=self._list)
 
     def redraw(self) -> None:
         room, around = self.app.size, 7 if self._question.text else 2
@@ -123,10 +125,8 @@ class Confirm(Dialog):
 
     def __init__(self, question: str, about: Text, verb: str, action: Callable[[], object]) -> None:
         super().__init__(question, f"y {verb} · n cancels")
-        self._about, self._action = Label(about, id="about"), action
-
-    def body(self) -> ComposeResult:
-        yield self._about
+        self._action = action
+        self.hold(Label(about, id="about"))
 
     @key("y", "Go ahead")
     def go_ahead(self) -> object:
@@ -157,13 +157,7 @@ class Ask(Dialog):
         self._offered = offered
         self._field, self._under = Field(self._question.text), Label(id="under")
         self._refusal: Text | None = None
-
-    @property
-    def cursor(self) -> Field:
-        return self._field
-
-    def body(self) -> ComposeResult:
-        yield from (self._field, self._under)
+        self.hold(self._field, self._under, cursor=self._field)
 
     def redraw(self) -> None:
         other = f"Tab: {self._other.title[0].lower()}{self._other.title[1:]} · " if self._other else ""
@@ -206,13 +200,7 @@ class Page(Dialog):
         """`content` gets the width that it may fill. It is made again when the data changes."""
         super().__init__(title, "j k scroll · Esc closes")
         self._content, self._pane = content, Pane(id="page", more="more")
-
-    @property
-    def cursor(self) -> Pane:
-        return self._pane
-
-    def body(self) -> ComposeResult:
-        yield self._pane
+        self.hold(self._pane, cursor=self._pane)
 
     def redraw(self) -> None:
         self._pane.show("page", self.panel.version, lambda: self._content(self._pane.size.width))

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 
 from rich.text import Text
-from textual.app import ComposeResult
 
 from punica_evals_tui.datatypes.blame import Blame, BlamedChange
 from punica_evals_tui.datatypes.errors import bad, count
@@ -29,17 +28,12 @@ class BlamedChanges(Dialog):
         self._blame, self._show = blame, show
         self._changes = sorted(blame.changes, key=lambda change: (-len(change.broke), not change.suspect))
         self._list = Options([], lambda: None)
-
-    @property
-    def cursor(self) -> Options:
-        return self._list
-
-    def body(self) -> ComposeResult:
-        blame = self._blame
         stopped = f" It stopped early, as {blame.stopped_because}." if blame.stopped_because else ""
         bisect = plain(f"To find the commit: {blame.bisect}") if blame.bisect else None
-        yield Label(lines(plain(f"{blame.reason} ({count(blame.calls, 'call')}){stopped}"), bisect), id="finding")
-        yield self._list
+        finding = lines(plain(f"{blame.reason} ({count(blame.calls, 'call')}){stopped}"), bisect)
+        self.hold(Label(finding, id="finding"), self._list, cursor=self._list)
+
+    def on_mount(self) -> None:
         self._list_changes()
 
     def _is_reverted(self, change: BlamedChange) -> bool:

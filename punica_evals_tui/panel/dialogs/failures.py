@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from rich.text import Text
-from textual.app import ComposeResult
 
 from punica_evals_tui.datatypes.errors import bad, count
 from punica_evals_tui.display.answers import label
@@ -37,13 +36,11 @@ class Failures(Dialog):
         # The table in view, or None for the groups.
         self._at: int | None = 0 if self._tables and not self._groups else None
         self._table_in_view: int | None = None
+        self.hold(self._list, self._table, self._examples)
 
     @property
     def cursor(self) -> Options | Table:
         return self._list if self._at is None else self._table
-
-    def body(self) -> ComposeResult:
-        yield from (self._list, self._table, self._examples)
 
     def _line(self, group: Group) -> Text:
         name = line(f"#{group.name}", "cyan") if group.by == "tag" else line(group.name)

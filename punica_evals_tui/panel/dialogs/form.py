@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.containers import HorizontalGroup
 from textual.widgets import Static
 
@@ -38,14 +37,17 @@ class Form(Dialog):
 
     def __init__(self, title: str, verb: str, fields: Mapping[str, Field], switches: Sequence[Switch] = ()) -> None:
         super().__init__(title, f"Tab moves · {'Space ticks · ' if switches else ''}Enter {verb} · Esc cancels")
-        self._names, self._fields, self._switches = list(fields), list(fields.values()), switches
+        self._fields, self._switches = list(fields.values()), switches
         self._list = Options([switch.line() for switch in switches], self._switch_clicked)
         self._outcome = Label(id="outcome")
         self._at = 0
         # Why Enter was refused, until something is changed.
         self._refusal: Text | None = None
-        for field in self._fields:
+        rows = []
+        for name, field in fields.items():
             field.when_clicked = self.go_to
+            rows.append(HorizontalGroup(Static(shorten(name, _NAME_WIDTH), markup=False, classes="name"), field))
+        self.hold(*rows, self._list, self._outcome)
 
     def outcome(self) -> Text:
         """What Enter would do. An error that it raises shows in its place."""
@@ -58,11 +60,6 @@ class Form(Dialog):
     @property
     def cursor(self) -> Field | Options:
         return self._fields[self._at] if self._at < len(self._fields) else self._list
-
-    def body(self) -> ComposeResult:
-        for name, field in zip(self._names, self._fields, strict=True):
-            yield HorizontalGroup(Static(shorten(name, _NAME_WIDTH), markup=False, classes="name"), field)
-        yield from (self._list, self._outcome)
 
     def redraw(self) -> None:
         room = max(self.app.size.height - len(self._fields) - _OTHER_LINES, 1)

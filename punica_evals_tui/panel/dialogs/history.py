@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from rich.text import Text
-from textual.app import ComposeResult
 
 from punica_evals_tui.datatypes.errors import bad
 from punica_evals_tui.datatypes.results import SuiteResult
@@ -39,19 +38,13 @@ class History(Dialog):
         self._results: list[SuiteResult] = []
         self._marked: str | None = None
         self._drawn_for: object = None
-
-    @property
-    def cursor(self) -> Table:
-        return self._table
+        self.hold(self._trends, self._table, self._about, cursor=self._table)
 
     @property
     def _selected(self) -> SuiteResult:
         if not self._results:
             raise bad("This suite has no run here")
         return self._results[self._table.cursor_row]
-
-    def body(self) -> ComposeResult:
-        yield from (self._trends, self._table, self._about)
 
     def redraw(self) -> None:
         width = self.app.size.width - 4

@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from rich.text import Text
-from textual.app import ComposeResult
 
 from punica_evals_tui.datatypes.cases import Case
 from punica_evals_tui.datatypes.jsontext import as_text
@@ -68,16 +67,10 @@ class Palette(Dialog):
         self._field, self._list = Field(placeholder="an action, a suite, a case or a run"), Options([], self.pick)
         self._query: str | None = None
         self.found: list[Entry] = []
-
-    @property
-    def cursor(self) -> Field:
-        return self._field
+        self.hold(self._field, self._list, cursor=self._field)
 
     def move(self, lines: int) -> None:
         self._list.move(lines)
-
-    def body(self) -> ComposeResult:
-        yield from (self._field, self._list)
 
     def redraw(self) -> None:
         self._list.styles.height = max(min(self.app.size.height - 8, _MOST_LINES), 1)
