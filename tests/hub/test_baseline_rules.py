@@ -209,6 +209,19 @@ def test_a_new_suite_takes_no_other_suites_baseline(project):
     assert "the baseline has an entry for s, twin, which evals.yaml doesn't list" in result.warnings[0]
 
 
+def test_a_gain_and_a_loss_that_cancel_out_are_a_delta_of_exactly_0(project):
+    def run_with(passes):
+        replies = [["ok"] * count + ["no"] * (5 - count) for count in passes]
+        cases = [line | {"recorded": recorded} for line, recorded in zip(passing(2), replies, strict=True)]
+        project.suite(cases, target={"kind": "recorded"}, thresholds={"assert.pass": 0})
+        return project.run()
+
+    run_with([2, 1])
+    metric = run_with([3, 0]).metrics["assert.pass"]
+    assert metric.delta == 0
+    assert metric.change == "unclear"
+
+
 def test_delta_is_over_the_paired_cases(project, server):
     project.suite(passing(10), thresholds={"assert.pass": 0})
     breaks(server, 5)

@@ -132,8 +132,7 @@ def _step_down(run: Candidate, old: Baseline, comparer: Comparer) -> str | None:
 
 
 def _is_poorer(pairs: Pairs, deltas: Sequence[float]) -> bool:
-    total = math.fsum(deltas)
-    return abs(total) > 1e-9 and pairs.is_worse(total)
+    return pairs.is_worse(statistics.mean_difference(deltas))
 
 
 def _next_pinned(run: Candidate, old: Baseline | None) -> Move:

@@ -119,7 +119,7 @@ class Comparer:
         metrics = {}
         for name, figures in side.measured.metrics.items():
             deltas = self.pairs(name, side.means(name)).deltas
-            delta = statistics.mean(deltas) if deltas else None
+            delta = statistics.mean_difference(deltas) if deltas else None
             metrics[name] = Metric.of(
                 figures, Difference(baseline=self._mean_before(name), delta=delta), figures.checks
             )
@@ -171,7 +171,7 @@ class Comparer:
         wanted = self._should_pair(name)
         difference = Difference(
             baseline=before,
-            delta=statistics.mean(pairs.deltas) if pairs else None,
+            delta=statistics.mean_difference(pairs.deltas) if pairs else None,
             delta_interval=statistics.delta_interval(pairs.deltas, unit_range=pairs.unit_range) if pairs else None,
             change=change,
             paired=len(pairs),
@@ -252,7 +252,7 @@ def _category_changes(by_category: Mapping[str, Pairs]) -> dict[str, CategoryCha
     corrected = statistics.holm([pairs.test for pairs in by_category.values()])
     return {
         category: CategoryChange(
-            delta=statistics.mean(pairs.deltas),
+            delta=statistics.mean_difference(pairs.deltas),
             change=change,
             before=statistics.mean(pairs.before),
             after=statistics.mean(pairs.after),

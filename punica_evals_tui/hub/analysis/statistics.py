@@ -80,10 +80,10 @@ def delta_interval(deltas: Sequence[float], *, unit_range: bool) -> tuple[float,
         return _t_interval(deltas)
     low, high = _t_interval([*deltas, -1.0, 1.0]) or (-1.0, 1.0)
     # Where few cases differ, Student's t understates how far they may go. So its far end gets room for one more.
-    total, one_case = math.fsum(deltas), 1 / len(deltas)
-    if total < 0:
+    change, one_case = mean_difference(deltas), 1 / len(deltas)
+    if change < 0:
         low -= one_case
-    elif total > 0:
+    elif change > 0:
         high += one_case
     return max(low, -1.0), min(high, 1.0)
 
@@ -99,6 +99,13 @@ def _t_interval(values: Sequence[float]) -> tuple[float, float] | None:
 def differences(pairs: Iterable[tuple[float, float]]) -> list[float]:
     """After minus before, with float error counted as no difference."""
     return [0.0 if close(before, after) else after - before for before, after in pairs]
+
+
+def mean_difference(deltas: Sequence[float]) -> float:
+    """Exactly 0 where the gains and the losses cancel out, float error aside."""
+    gains = math.fsum(delta for delta in deltas if delta > 0)
+    losses = -math.fsum(delta for delta in deltas if delta < 0)
+    return 0.0 if close(gains, losses) else mean(deltas)
 
 
 def sign_flip(deltas: Sequence[float]) -> float:
