@@ -24,6 +24,8 @@ CHANGE_STYLES = {"worse": "bold red", "better": "bold green", "same": "dim", "un
 _BARS = "▁▂▃▄▅▆"
 # A suite that can't see a drop of ten points is too small to guard against most regressions.
 _USEFUL_DROP = 0.1
+# Three decimals would show a smaller number as 0.
+_TINY = 0.0005
 
 
 def number(value: float | None, *, signed: bool = False) -> str:
@@ -31,7 +33,7 @@ def number(value: float | None, *, signed: bool = False) -> str:
     if value is None:
         return NONE
     sign, size = "+" if signed and value else "", abs(value)
-    if size >= 1e7 or 0 < size < 0.0005:
+    if size >= 1e7 or 0 < size < _TINY:
         return f"{value:{sign}.1e}"
     if 0.999 < size < 1:
         return f"{math.copysign(0.999, value):{sign}.3f}"
@@ -45,7 +47,7 @@ def span(ends: tuple[float, float] | None, *, signed: bool = False) -> str:
     if not ends:
         return NONE
     is_wide = ends[1] - ends[0] >= 0.05
-    return " to ".join(number(0 if is_wide and abs(end) < 0.0005 else end, signed=signed) for end in ends)
+    return " to ".join(number(0 if is_wide and abs(end) < _TINY else end, signed=signed) for end in ends)
 
 
 def interval(metric: Metric) -> str:

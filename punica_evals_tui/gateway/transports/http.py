@@ -205,11 +205,14 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
             ours["message"] = message
         return ours | variables_of(payload)
 
+    def _before_any_call(self, payloads: list[Json]) -> tuple[list[Json], list[JsonObject]]:
+        """The payloads and each one's variables. A file's hash stands in for its bytes, which need not be read."""
+        *payloads, params = (with_files_as(value, _without_bytes) for value in [*payloads, self.params])
+        return payloads, [self._variables(payload, params, "session") for payload in payloads]
+
     def problems(self, payloads: list[Json]) -> Iterator[tuple[int, Problem]]:
         """The position of each of a target's payloads that can't be sent, and why. Raises BadInput."""
-        # A file's hash stands in for its bytes, which need not be read for this.
-        *payloads, params = (with_files_as(value, _without_bytes) for value in [*payloads, self.params])
-        filling = [self._variables(payload, params, "session") for payload in payloads]
+        payloads, filling = self._before_any_call(payloads)
         problems = [problem for template in self._templates.all for problem in template.problems([*filling])]
         if problems:
             yield from problems
@@ -228,9 +231,9 @@ class HttpEndpoint(DeclaredEndpoint, ServerEndpoint):
 
     def tells_apart(self, one: Json, other: Json) -> bool:
         """Whether the two payloads make different requests."""
-        *payloads, params = (with_files_as(value, _without_bytes) for value in [one, other, self.params])
+        payloads, filling = self._before_any_call([one, other])
         try:
-            first, second = (self._templates.fill(each, self._variables(each, params, "session")) for each in payloads)
+            first, second = map(self._templates.fill, payloads, filling)
         except TemplateFault:
             return True  # the call that meets this fault fails with it
         return first != second

@@ -162,7 +162,7 @@ class SharedModules(Modules):
         return _folder_with(name, added) is not None
 
     def has_imported(self, names: set[str]) -> bool:
-        """Whether any of those is loaded already, so that nobody saw what it read, or if it has compiled code."""
+        """Whether any of those was loaded before we could watch it. Harmless libraries don't count."""
         libraries = [name for name in names - {_OUR_PACKAGE} if is_installed(_file_of_module(name))]
         return any(map(self._is_the_workspaces, names)) or not all(map(is_harmless, libraries))
 
